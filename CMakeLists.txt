@@ -1,0 +1,42 @@
+cmake_minimum_required(VERSION 3.25)
+project(wideprof VERSION 0.1.0 LANGUAGES C CXX)
+
+option(WIDEPROF_TESTS "Build the tests and their workloads" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
+set(CMAKE_CXX_FLAGS_RELEASE "-O2 -g1 -DNDEBUG")
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+
+find_package(absl REQUIRED)
+find_package(PkgConfig REQUIRED)
+
+# What every library and program of ours is built with. Includes are spelled from the project's root.
+add_library(wideprof_common INTERFACE)
+target_include_directories(wideprof_common INTERFACE ${PROJECT_SOURCE_DIR})
+target_compile_options(wideprof_common INTERFACE
+  -Wall -Wextra -Wno-missing-field-initializers -fstack-protector-strong)
+target_compile_definitions(wideprof_common INTERFACE
+  _FORTIFY_SOURCE=2 WIDEPROF_VERSION="${PROJECT_VERSION}")
+target_link_options(wideprof_common INTERFACE -Wl,--as-needed,-z,relro,-z,now)
+target_link_libraries(wideprof_common INTERFACE
+  absl::btree absl::cleanup absl::flat_hash_map absl::flat_hash_set absl::function_ref
+  absl::inlined_vector absl::span absl::status absl::statusor absl::str_format absl::strings
+  absl::time)
+
+# Makes the library wideprof_NAME of the .cc files in the calling folder.
+function(wideprof_library name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cc)
+  add_library(wideprof_${name} STATIC ${sources})
+  target_link_libraries(wideprof_${name} PUBLIC wideprof_common ${ARGN})
+endfunction()
+
+# A folder links only to folders above it in this list.
+add_subdirectory(userspace/base)
+add_subdirectory(userspace/profile)
+add_subdirectory(userspace/cli)

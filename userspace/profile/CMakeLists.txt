@@ -1,0 +1,1 @@
+wideprof_library(profile wideprof_base)
