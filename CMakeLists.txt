@@ -34,9 +34,14 @@ function(wideprof_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cc)
   add_library(wideprof_${name} STATIC ${sources})
   target_link_libraries(wideprof_${name} PUBLIC wideprof_common ${ARGN})
+  set_property(GLOBAL APPEND PROPERTY WIDEPROF_LIBRARIES wideprof_${name})
 endfunction()
 
 # A folder links only to folders above it in this list.
 add_subdirectory(userspace/base)
 add_subdirectory(userspace/profile)
 add_subdirectory(userspace/cli)
+
+if(WIDEPROF_TESTS)
+  add_subdirectory(tests)
+endif()
