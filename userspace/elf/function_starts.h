@@ -1,0 +1,28 @@
+// Where functions begin, from the search table in .eh_frame_hdr, which stripping leaves in place.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+
+#include "userspace/elf/elf_file.h"
+
+namespace wideprof {
+
+class FunctionStarts {
+ public:
+  // Knows none if `file` has no such table. It points into `file`, which must outlive it.
+  explicit FunctionStarts(const ElfFile& file);
+
+  std::optional<uint64_t> AtOrBefore(uint64_t address) const;
+  std::optional<uint64_t> After(uint64_t address) const;
+
+ private:
+  uint64_t StartOf(size_t index) const;
+  size_t CountUpTo(uint64_t address) const;
+
+  uint64_t base_ = 0;
+  const char* entries_ = nullptr;
+  size_t count_ = 0;
+};
+
+}  // namespace wideprof
