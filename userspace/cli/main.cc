@@ -3,6 +3,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "userspace/base/text.h"
 #include "userspace/cli/command.h"
 
 namespace wideprof {
@@ -72,7 +73,9 @@ int Main(int argc, char** argv) {
 
 }  // namespace
 
-void PrintNotice(absl::string_view text) { absl::FPrintF(stderr, "wideprof: %s\n", text); }
+void PrintNotice(absl::string_view text) {
+  absl::FPrintF(stderr, "wideprof: %s\n", Printable(text));
+}
 
 }  // namespace wideprof
 

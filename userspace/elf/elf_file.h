@@ -68,7 +68,8 @@ class ElfFile {
   std::vector<Segment> segments_;
 };
 
-// The GNU build ID in a run of ELF notes, such as /sys/kernel/notes, as hex; empty if there is none.
+// The GNU build ID in a run of ELF notes, such as /sys/kernel/notes, as hex; empty if there is
+// none.
 std::string BuildIdInNotes(absl::string_view notes);
 
 }  // namespace wideprof

@@ -8,8 +8,8 @@
 namespace wideprof {
 namespace {
 
-// Version 1 and the encodings that all linkers write: the table holds pairs of 32-bit distances from
-// the header, to a function and to its unwind rules.
+// Version 1 and the encodings that all linkers write: the table holds pairs of 32-bit distances
+// from the header, to a function and to its unwind rules.
 constexpr char kUsualHeader[] = "\x01\x1b\x03\x3b";
 constexpr size_t kCountAt = 8;
 constexpr size_t kEntriesAt = 12;
