@@ -42,6 +42,7 @@ add_subdirectory(userspace/base)
 add_subdirectory(userspace/profile)
 add_subdirectory(userspace/elf)
 add_subdirectory(userspace/symbolize)
+add_subdirectory(exporters/dump)
 add_subdirectory(userspace/cli)
 
 if(WIDEPROF_TESTS)
