@@ -1,0 +1,1 @@
+"""Runs the project's real binaries on Debian's kernels, under QEMU's software emulation."""
