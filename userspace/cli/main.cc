@@ -5,12 +5,16 @@
 #include "absl/strings/str_format.h"
 #include "userspace/base/text.h"
 #include "userspace/cli/command.h"
+#include "userspace/cli/reading_commands.h"
 
 namespace wideprof {
 namespace {
 
 std::vector<std::unique_ptr<Command>> MakeCommands() {
   std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(MakeReportCommand());
+  commands.push_back(MakeInfoCommand());
+  commands.push_back(MakeExportCommand());
   return commands;
 }
 

@@ -15,15 +15,20 @@ constexpr size_t kCountAt = 8;
 constexpr size_t kEntriesAt = 12;
 constexpr size_t kEntryBytes = 8;
 
+int32_t Int32At(const char* bytes) {
+  int32_t value = 0;
+  std::memcpy(&value, bytes, sizeof value);
+  return value;
+}
+
 }  // namespace
 
-FunctionStarts::FunctionStarts(const ElfFile& file) {
+FunctionStarts::FunctionStarts(const ElfFile& file) : file_(file) {
   for (const Segment& segment : file.segments()) {
     if (segment.type != PT_GNU_EH_FRAME) continue;
     const absl::string_view table = file.bytes().substr(segment.offset, segment.file_size);
     if (table.size() < kEntriesAt || !absl::StartsWith(table, kUsualHeader)) continue;
-    uint32_t count = 0;
-    std::memcpy(&count, table.data() + kCountAt, sizeof count);
+    const uint32_t count = Int32At(table.data() + kCountAt);
     base_ = segment.address;
     entries_ = table.data() + kEntriesAt;
     count_ = std::min<size_t>(count, (table.size() - kEntriesAt) / kEntryBytes);
@@ -31,9 +36,7 @@ FunctionStarts::FunctionStarts(const ElfFile& file) {
 }
 
 uint64_t FunctionStarts::StartOf(size_t index) const {
-  int32_t distance = 0;
-  std::memcpy(&distance, entries_ + index * kEntryBytes, sizeof distance);
-  return base_ + distance;
+  return base_ + Int32At(entries_ + index * kEntryBytes);
 }
 
 // By hand, because a corrupt table need not be sorted or aligned.
@@ -50,9 +53,19 @@ size_t FunctionStarts::CountUpTo(uint64_t address) const {
   return low;
 }
 
-std::optional<uint64_t> FunctionStarts::AtOrBefore(uint64_t address) const {
+std::optional<uint64_t> FunctionStarts::Containing(uint64_t address) const {
   const size_t count = CountUpTo(address);
-  return count == 0 ? std::nullopt : std::optional(StartOf(count - 1));
+  if (count == 0) return std::nullopt;
+  const uint64_t start = StartOf(count - 1);
+  // An FDE opens with its length and its CIE; then, in the usual encoding, come the 32-bit distance
+  // to its function and that function's size.
+  const uint64_t extent = base_ + Int32At(entries_ + (count - 1) * kEntryBytes + 4) + 8;
+  const std::optional<uint64_t> offset = file_.OffsetOfAddress(extent);
+  if (!offset || *offset + 8 > file_.bytes().size()) return std::nullopt;
+  const char* fields = file_.bytes().data() + *offset;
+  const uint32_t size = Int32At(fields + 4);
+  if (extent + Int32At(fields) != start || address - start >= size) return std::nullopt;
+  return start;
 }
 
 std::optional<uint64_t> FunctionStarts::After(uint64_t address) const {

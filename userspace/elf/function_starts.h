@@ -13,13 +13,15 @@ class FunctionStarts {
   // Knows none if `file` has no such table. It points into `file`, which must outlive it.
   explicit FunctionStarts(const ElfFile& file);
 
-  std::optional<uint64_t> AtOrBefore(uint64_t address) const;
+  // The start of the function that holds `address`, and the first start above `address`.
+  std::optional<uint64_t> Containing(uint64_t address) const;
   std::optional<uint64_t> After(uint64_t address) const;
 
  private:
   uint64_t StartOf(size_t index) const;
   size_t CountUpTo(uint64_t address) const;
 
+  const ElfFile& file_;
   uint64_t base_ = 0;
   const char* entries_ = nullptr;
   size_t count_ = 0;

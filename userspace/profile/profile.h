@@ -83,6 +83,8 @@ struct Frame {
   // The function and the calls inlined into it, innermost first; empty while unnamed. The host
   // names every kind of frame but kFile.
   absl::InlinedVector<SourceLocation, 1> locations;
+  // Where an unnamed frame's function starts, if the symbolizer could tell. Not kept in dumps.
+  std::optional<uint64_t> function_offset;
   bool operator==(const Frame&) const = default;
 };
 

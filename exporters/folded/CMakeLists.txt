@@ -1,0 +1,1 @@
+wideprof_library(folded wideprof_analysis)

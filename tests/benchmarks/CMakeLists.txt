@@ -1,0 +1,2 @@
+add_executable(make_large_dump make_large_dump.cc)
+target_link_libraries(make_large_dump PRIVATE wideprof_dump wideprof_elf)

@@ -1,0 +1,1 @@
+wideprof_library(analysis wideprof_profile)

@@ -1,0 +1,36 @@
+// Sums a profile's samples by function, process, and so on.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "userspace/profile/profile.h"
+
+namespace wideprof {
+
+// A program is all the processes with one name.
+enum class GroupBy { kFunction, kBinary, kProgram, kProcess, kThread, kCgroup, kCpu };
+
+struct TopRow {
+  std::string name;
+  // What else identifies the row. Each is set only for the groupings that it applies to.
+  std::optional<std::string> binary;  // its path
+  std::optional<std::string> process;
+  std::optional<std::string> container;
+  std::optional<uint32_t> pid;  // for a program, only if it is one process
+  std::optional<uint32_t> tid;
+  std::optional<uint32_t> cpu;
+  std::optional<uint32_t> processes;
+
+  uint64_t self = 0;     // the weight of the samples taken in it
+  uint64_t total = 0;    // and of those with it anywhere in the stack, each counted once
+  uint64_t samples = 0;  // how many make up `self`
+};
+
+// The rows with any sample, largest `self` first. The samples should be of one event.
+// Unnamed frames make a row for each function where its start is known, and else for each binary.
+std::vector<TopRow> TopTable(const Profile& profile, GroupBy by);
+
+}  // namespace wideprof

@@ -1,0 +1,125 @@
+#include "userspace/cli/json_output.h"
+
+#include <nlohmann/json.hpp>
+
+#include "absl/time/time.h"
+#include "userspace/base/text.h"
+
+namespace wideprof {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+// Escaping all but ASCII keeps control characters beyond it from reaching a terminal.
+std::string Print(const Json& json) { return json.dump(2, ' ', /*ensure_ascii=*/true) + "\n"; }
+
+double Seconds(double ns) { return ns / 1e9; }
+
+Json EventsJson(const Profile& profile, const Summary& summary) {
+  Json events = Json::array();
+  for (size_t id = 0; id < summary.events.size(); ++id) {
+    const Event& event = profile.header.events[id];
+    const Unsampled& unsampled = profile.totals.unsampled[id];
+    Json& json = events.emplace_back();
+    json["name"] = ValidUtf8(event.name);
+    json["unit"] = ValidUtf8(event.unit);
+    if (!event.core_type.empty()) json["core_type"] = ValidUtf8(event.core_type);
+    json["frequency_hz"] = event.frequency_hz;
+    json["samples"] = summary.events[id].samples;
+    json["total"] = summary.events[id].total;
+    json["lost"] = summary.events[id].lost;
+    Json& reasons = json["lost_by_reason"] = Json::object();
+    for (const auto& [reason, count] : unsampled.lost) reasons[ValidUtf8(reason)] = count;
+    json["idle"] = unsampled.idle;
+    json["filtered"] = unsampled.filtered;
+  }
+  return events;
+}
+
+Json StacksJson(const Profile& profile, const Summary& summary) {
+  Json json;
+  json["complete"] = summary.StacksThatEnd(StackEnd::kComplete);
+  json["truncated"] = summary.StacksThatEnd(StackEnd::kTruncated);
+  json["broken"] = summary.BrokenStacks();
+  Json& reasons = json["broken_by_reason"] = Json::object();
+  for (const auto& [end, count] : summary.BrokenByReason()) {
+    reasons[std::string(StackEndName(end))] = count;
+  }
+  json["finished_late"] = profile.totals.cost.stacks_finished_late;
+  return json;
+}
+
+Json BinariesJson(const Profile& profile) {
+  Json binaries = Json::array();
+  for (const Binary& binary : profile.binaries) {
+    Json& json = binaries.emplace_back();
+    json["path"] = ValidUtf8(binary.path);
+    json["build_id"] = binary.build_id;
+    json["sha256"] = binary.sha256;
+    json["size"] = binary.size;
+  }
+  return binaries;
+}
+
+}  // namespace
+
+std::string InfoJson(const LoadedProfile& loaded, const Summary& summary) {
+  const Profile& profile = loaded.profile;
+  const Host& host = profile.header.host;
+  Json json;
+  json["format_version"] = loaded.format_version;
+  json["whole"] = loaded.whole;
+  json["bytes"] = loaded.file_bytes;
+  json["host"] = ValidUtf8(host.name);
+  json["kernel"] = ValidUtf8(host.kernel);
+  json["kernel_build_id"] = host.kernel_build_id;
+  json["architecture"] = ValidUtf8(host.architecture);
+  json["platform"] = ValidUtf8(host.platform);
+  json["cpus"] = host.cpus;
+  Json& labels = json["labels"] = Json::object();
+  for (const auto& [key, value] : host.labels) labels[ValidUtf8(key)] = ValidUtf8(value);
+  const std::optional<double> load = MeanOfGauge(profile, "load1");
+  json["load"] = load ? Json(*load) : Json();
+  json["target"] = ValidUtf8(profile.header.target);
+  json["start"] =
+      absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::FromUnixNanos(profile.header.start_unix_ns),
+                       absl::UTCTimeZone());
+  json["duration_s"] = Seconds(profile.totals.duration_ns);
+  json["events"] = EventsJson(profile, summary);
+  json["stacks"] = StacksJson(profile, summary);
+  json["completeness"] = summary.Completeness() ? Json(*summary.Completeness()) : Json();
+  json["cost"]["bpf_s"] = Seconds(profile.totals.cost.bpf_ns);
+  json["cost"]["process_s"] = Seconds(profile.totals.cost.process_ns);
+  Json& notices = json["notices"] = Json::array();
+  for (const std::string& notice : profile.totals.notices) notices.push_back(ValidUtf8(notice));
+  json["binaries"] = BinariesJson(profile);
+  return Print(json);
+}
+
+std::string ReportJson(const Event& event, const Summary& summary, absl::string_view by,
+                       absl::Span<const TopRow> rows) {
+  Json json;
+  json["event"] = ValidUtf8(event.name);
+  json["unit"] = ValidUtf8(event.unit);
+  json["total"] = summary.chosen.total;
+  json["samples"] = summary.chosen.samples;
+  json["by"] = std::string(by);
+  Json& list = json["rows"] = Json::array();
+  for (const TopRow& row : rows) {
+    Json& item = list.emplace_back();
+    item["name"] = ValidUtf8(row.name);
+    if (row.binary) item["binary"] = ValidUtf8(*row.binary);
+    if (row.process) item["process"] = ValidUtf8(*row.process);
+    if (row.container) item["container"] = ValidUtf8(*row.container);
+    if (row.pid) item["pid"] = *row.pid;
+    if (row.tid) item["tid"] = *row.tid;
+    if (row.cpu) item["cpu"] = *row.cpu;
+    if (row.processes) item["processes"] = *row.processes;
+    item["self"] = row.self;
+    item["total"] = row.total;
+    item["samples"] = row.samples;
+  }
+  return Print(json);
+}
+
+}  // namespace wideprof

@@ -1,0 +1,19 @@
+// What --json prints; docs/reports.md lists the keys. They share a file because the JSON library is
+// slow to compile.
+#pragma once
+
+#include <string>
+
+#include "absl/types/span.h"
+#include "userspace/analysis/summary.h"
+#include "userspace/analysis/top_table.h"
+#include "userspace/cli/profile_input.h"
+
+namespace wideprof {
+
+std::string InfoJson(const LoadedProfile& loaded, const Summary& summary);
+
+std::string ReportJson(const Event& event, const Summary& summary, absl::string_view by,
+                       absl::Span<const TopRow> rows);
+
+}  // namespace wideprof

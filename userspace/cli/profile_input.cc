@@ -1,0 +1,153 @@
+#include "userspace/cli/profile_input.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "absl/algorithm/container.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
+#include "exporters/dump/reader.h"
+#include "userspace/base/units.h"
+#include "userspace/profile/filter.h"
+#include "userspace/profile/merge.h"
+#include "userspace/symbolize/binary_cache.h"
+#include "userspace/symbolize/symbolizer.h"
+
+namespace wideprof {
+namespace {
+
+absl::StatusOr<std::vector<uint32_t>> ParsePids(const std::vector<std::string>& lists) {
+  std::vector<uint32_t> pids;
+  for (const std::string& list : lists) {
+    for (const absl::string_view pid : absl::StrSplit(list, ',')) {
+      if (absl::SimpleAtoi(pid, &pids.emplace_back())) continue;
+      return absl::InvalidArgumentError(absl::StrCat("-p takes process ids, and \"", pid,
+                                                     "\" is not one. For a name, use --process"));
+    }
+  }
+  return pids;
+}
+
+absl::StatusOr<LoadedProfile> ReadAndMerge(const std::vector<std::string>& paths) {
+  LoadedProfile loaded = {.file_count = paths.size()};
+  std::vector<Profile> profiles;
+  for (const std::string& path : paths) {
+    ASSIGN_OR_RETURN(Dump dump, ReadDump(path == "-" ? "/dev/stdin" : path));
+    if (!dump.whole) {
+      PrintNotice(absl::StrCat(path,
+                               " is incomplete (its recording was killed or still runs, or the "
+                               "file was cut short): using its first ",
+                               FormatDurationNs(dump.profile.totals.duration_ns)));
+    }
+    loaded.whole &= dump.whole;
+    loaded.file_bytes += dump.file_bytes;
+    loaded.format_version = std::max(loaded.format_version, dump.format_version);
+    profiles.push_back(std::move(dump.profile));
+  }
+  loaded.profile = MergeProfiles(std::move(profiles));
+  return loaded;
+}
+
+// An empty `wanted` takes the first.
+absl::StatusOr<Event> ChooseEvent(const std::vector<Event>& events, absl::string_view wanted) {
+  if (events.empty()) return absl::NotFoundError("the dump has no events");
+  std::vector<absl::string_view> names;
+  for (const Event& event : events) {
+    if (absl::EqualsIgnoreCase(event.name, wanted)) return event;
+    if (!absl::c_linear_search(names, event.name)) names.emplace_back(event.name);
+  }
+  const std::string listed = absl::StrJoin(names, ", ");
+  if (!wanted.empty()) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("the dump has no event \"", wanted, "\". It has: ", listed));
+  }
+  if (names.size() > 1) {
+    PrintNotice(absl::StrCat("showing the first of the events ", listed, ": choose with -e"));
+  }
+  return events[0];
+}
+
+}  // namespace
+
+std::vector<Flag> ProfileInput::FlagsAnd(std::vector<Flag> own) {
+  own.insert(
+      own.end(),
+      {
+          {"FILE", "", "Dumps to read, added together (default: profile.wprof; - is stdin)",
+           &files_},
+          {"-i,--input", "FILE", "The same as FILE", &inputs_},
+          {"-e,--event", "EVENT", "Only this event", &event_},
+          {"-p,--pid", "PID[,PID]", "Only these processes", &pids_},
+          {"--process", "NAME", "Only processes with this name; may be repeated", &processes_},
+          {"--from", "TIME",
+           "Only from this time: 10s (after the start), -5s (before the end), 02:30, RFC 3339",
+           &from_},
+          {"--to", "TIME", "Only before this time", &to_},
+          {"--symbols", "DIR",
+           "A folder with copies of the binaries; may be repeated (default: $WIDEPROF_SYMBOLS)",
+           &symbol_folders_},
+      });
+  return own;
+}
+
+std::vector<std::string> ProfileInput::Paths() const {
+  std::vector<std::string> paths = inputs_;
+  paths.insert(paths.end(), files_.begin(), files_.end());
+  if (paths.empty()) paths.emplace_back("profile.wprof");
+  return paths;
+}
+
+absl::StatusOr<LoadedProfile> ProfileInput::Load() const { return Load(!event_.empty()); }
+
+absl::StatusOr<LoadedProfile> ProfileInput::Load(bool one_event) const {
+  SampleFilter filter = {.process_names = processes_};
+  ASSIGN_OR_RETURN(filter.pids, ParsePids(pids_));
+  ASSIGN_OR_RETURN(LoadedProfile loaded, ReadAndMerge(Paths()));
+  Profile& profile = loaded.profile;
+  if (one_event) {
+    ASSIGN_OR_RETURN(loaded.event, ChooseEvent(profile.header.events, event_));
+    filter.event = loaded.event.name;
+  }
+  if (!from_.empty()) {
+    ASSIGN_OR_RETURN(filter.from_us, ParseMomentUs(from_, profile, absl::LocalTimeZone()));
+  }
+  if (!to_.empty()) {
+    ASSIGN_OR_RETURN(filter.to_us, ParseMomentUs(to_, profile, absl::LocalTimeZone()));
+  }
+  if (filter.from_us > filter.to_us) return absl::InvalidArgumentError("--from is after --to");
+  const size_t recorded = profile.samples.size();
+  KeepSamples(filter, profile);
+  if (profile.samples.empty() && recorded != 0) {
+    PrintNotice(
+        absl::StrCat("none of the ", FormatCount(recorded), " samples matches the filters"));
+  }
+  return loaded;
+}
+
+absl::StatusOr<LoadedProfile> ProfileInput::LoadWithNames() const {
+  // While this process is still small, since every job is a fork of it as it is now.
+  ASSIGN_OR_RETURN(const std::unique_ptr<JobRunner> runner, JobRunner::Start());
+  ASSIGN_OR_RETURN(LoadedProfile loaded, Load(/*one_event=*/true));
+  SymbolSources sources = {DefaultBinaryCacheFolder(), symbol_folders_};
+  if (const char* folders = std::getenv("WIDEPROF_SYMBOLS"); folders && sources.folders.empty()) {
+    sources.folders = absl::StrSplit(folders, ':', absl::SkipEmpty());
+  }
+  ASSIGN_OR_RETURN(const std::vector<Lookup> lookups, Symbolize(sources, *runner, loaded.profile));
+  for (const std::string& notice : loaded.profile.totals.notices) {
+    PrintNotice(absl::StrCat("while recording: ", notice));
+  }
+  for (const std::string& line : DescribeMissingSymbols(loaded.profile, lookups)) PrintNotice(line);
+  return loaded;
+}
+
+absl::StatusOr<int> PrintResult(absl::string_view text) {
+  RETURN_IF_ERROR(WithContext(WriteAll(STDOUT_FILENO, text), "can't write the result"));
+  return 0;
+}
+
+}  // namespace wideprof

@@ -1,0 +1,50 @@
+// The flags and the steps that all the commands that read dumps share.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "userspace/cli/command.h"
+#include "userspace/profile/profile.h"
+
+namespace wideprof {
+
+struct LoadedProfile {
+  Profile profile;  // merged, with only the samples that the flags choose
+  Event event;      // the chosen one; it has no name if all are kept
+  size_t file_count = 0;
+  uint64_t file_bytes = 0;
+  uint32_t format_version = 0;  // the highest
+  bool whole = true;            // all of them are
+};
+
+class ProfileInput {
+ public:
+  // The files, the filters and --symbols, followed by a command's `own`.
+  std::vector<Flag> FlagsAnd(std::vector<Flag> own);
+
+  std::vector<std::string> Paths() const;
+
+  // Keeps every event unless -e names one, and leaves frames unnamed. Prints notices.
+  absl::StatusOr<LoadedProfile> Load() const;
+  // Keeps one event, by default the first, and names the frames. Prints notices.
+  absl::StatusOr<LoadedProfile> LoadWithNames() const;
+
+ private:
+  absl::StatusOr<LoadedProfile> Load(bool one_event) const;
+
+  std::vector<std::string> files_;
+  std::vector<std::string> inputs_;
+  std::string event_;
+  std::vector<std::string> pids_;
+  std::vector<std::string> processes_;
+  std::string from_;
+  std::string to_;
+  std::vector<std::string> symbol_folders_;
+};
+
+// Writes a command's result to stdout, and returns its exit status.
+absl::StatusOr<int> PrintResult(absl::string_view text);
+
+}  // namespace wideprof

@@ -1,0 +1,14 @@
+// The commands that read dumps. Each is in the file of its name.
+#pragma once
+
+#include <memory>
+
+#include "userspace/cli/command.h"
+
+namespace wideprof {
+
+std::unique_ptr<Command> MakeReportCommand();
+std::unique_ptr<Command> MakeInfoCommand();
+std::unique_ptr<Command> MakeExportCommand();
+
+}  // namespace wideprof

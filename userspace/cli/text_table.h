@@ -1,0 +1,33 @@
+// Lays out results for people.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "absl/strings/string_view.h"
+
+namespace wideprof {
+
+struct TableColumn {
+  std::string title;
+  bool is_number = false;  // aligned right, and never cut
+};
+
+// Cells may hold any bytes. If stdout is a terminal, the widest text is cut so that lines fit it.
+std::string FormatTable(const std::vector<TableColumn>& columns,
+                        std::vector<std::vector<std::string>> rows);
+
+// "12.3%". Only all is "100.0%", and only nothing is "0.0%".
+std::string FormatPercent(double share);
+
+// A sum of weights: "1.20 s", "4.10 MB" or "1,234".
+std::string FormatWeight(uint64_t weight, absl::string_view unit);
+
+// "1 sample", "1,234 samples".
+std::string FormatCountOf(uint64_t count, absl::string_view noun);
+
+// "2027-01-01 02:30:00 CET".
+std::string FormatLocalTime(int64_t unix_ns);
+
+}  // namespace wideprof
