@@ -38,8 +38,8 @@ INLINE void CountTo(long rounds) {
 INLINE void Keep(void* object) { __asm__ volatile("" : : "r"(object) : "memory"); }
 
 // The head of a loop that ends once the thread has used that much CPU time.
-#define FOR_CPU_TIME(ms)                                                     \
-  for (const int64_t end = ClockNs(CLOCK_THREAD_CPUTIME_ID) + (ms)*1000000L; \
+#define FOR_CPU_TIME(ms)                                                       \
+  for (const int64_t end = ClockNs(CLOCK_THREAD_CPUTIME_ID) + (ms) * 1000000L; \
        ClockNs(CLOCK_THREAD_CPUTIME_ID) < end;)
 
 // Stays in the calling function, but for a look at the clock a few times a millisecond.
