@@ -1,0 +1,145 @@
+// Takes one sample at each firing of a perf event, and accounts for the firings that give none.
+#include "bpf/kernel.h"
+#include "bpf/output.h"
+#include "bpf/stack_copy.h"
+#include "bpf/target.h"
+#include "bpf/task.h"
+#include "bpf/user_stack.h"
+
+// The kernel keeps the helpers that read memory for programs that say this.
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+// One entry for each possible CPU. User space maps it: reading a per-CPU map takes a system call,
+// during which the kernel skips samples.
+struct {
+  __uint(type, BPF_MAP_TYPE_ARRAY);
+  __uint(map_flags, BPF_F_MMAPABLE);
+  __type(key, __u32);
+  __type(value, struct wp_cpu);
+} wp_cpus SEC(".maps");
+
+// The kernel never nests two perf_event programs on a CPU, so all events can share this.
+struct wp_scratch {
+  struct wp_walk walk;
+  struct wp_copy copy;
+};
+struct {
+  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+  __uint(max_entries, 1);
+  __type(key, __u32);
+  __type(value, struct wp_scratch);
+} wp_scratch SEC(".maps");
+
+// The cgroups whose paths user space has. It clears this when it forgets them.
+enum { WP_KNOWN_CGROUP_BITS = 10 };
+__u64 known_cgroups[1 << WP_KNOWN_CGROUP_BITS];
+
+WP_INLINE void wp_announce_cgroup(void* context, __u64 cgroup, struct wp_copy* copy) {
+  __u64* known = &known_cgroups[wp_hash(cgroup, WP_KNOWN_CGROUP_BITS)];
+  if (*known == cgroup) return;
+  struct wp_cgroup_path* path = &copy->cgroup.record;
+  wp_read_cgroup_path(path);
+  if (wp_send(context, &copy->cgroup, WP_RECORD_CGROUP, sizeof *path)) *known = path->cgroup;
+}
+
+WP_INLINE __u16 wp_walk_kernel_stack(struct bpf_perf_event_data* context, __u64* frames) {
+  if ((__s64)context->pc >= 0) return 0;
+  const long bytes = bpf_get_stack(context, frames, WP_MAX_KERNEL_FRAMES * sizeof *frames, 0);
+  if (bytes > 0) return bytes / sizeof *frames;
+  frames[0] = context->pc;
+  return 1;
+}
+
+WP_INLINE enum wp_outcome wp_take_sample(struct bpf_perf_event_data* context, struct wp_cpu* cpu,
+                                         __u64 time_ns, __u8 event, __u64 weight) {
+  const struct task_struct* task = bpf_get_current_task_btf();
+  if (task->pid == 0) return WP_OUTCOME_IDLE;
+  if (!wp_current_task_is_target()) return WP_OUTCOME_FILTERED;
+  const __u32 only = 0;
+  struct wp_scratch* scratch = bpf_map_lookup_elem(&wp_scratch, &only);
+  if (!scratch) return WP_OUTCOME_SKIPPED;
+
+  struct wp_walk* walk = &scratch->walk;
+  struct wp_sample* sample = &walk->record;
+  sample->time_ns = time_ns;
+  sample->weight = weight;
+  sample->event = event;
+  sample->image = wp_image_of(task);
+  sample->table_as_of_ns = 0;
+  sample->has_copy = 0;
+  wp_describe_current_task(&sample->task);
+  wp_announce_cgroup(context, sample->task.cgroup, &scratch->copy);
+  walk->next_frame = sample->kernel_depth = wp_walk_kernel_stack(context, walk->frames);
+
+  sample->end = wp_has_user_stack(task) ? wp_walk_user_stack(walk) : WP_END_COMPLETE;
+  if (sample->end == WP_END_NOT_LOADED) {
+    sample->has_copy = wp_send_stack_copy(context, walk, &scratch->copy, cpu);
+    if (!sample->has_copy) {
+      wp_emit_frame(walk, wp_frame_address(&walk->cursor), walk->cursor.regs[WP_REG_SP]);
+      sample->end = WP_END_OVERLOADED;
+    }
+  }
+
+  __u64 depth = walk->next_frame;
+  sample->user_depth = depth - sample->kernel_depth;
+  WP_OPAQUE(depth);
+  if (depth > WP_MAX_KERNEL_FRAMES + WP_MAX_USER_FRAMES) return WP_OUTCOME_SKIPPED;
+  const int sent = wp_send(context, walk, WP_RECORD_SAMPLE, sizeof *sample + depth * 8);
+  // The process may not live long, and its next samples need the table.
+  if (sample->has_copy) wp_wake_user_space(context);
+  return sent ? WP_OUTCOME_SENT : WP_OUTCOME_BUFFER_FULL;
+}
+
+// Finds the firings that the kernel left out, from how far the event has counted since the last.
+WP_INLINE void wp_account(struct wp_firings* firings, __u64 count, __u64 period,
+                          enum wp_outcome outcome) {
+  if (firings->last_count != 0 && period != 0) {
+    // A late firing leaves a lag, which the next one, on time again, takes back.
+    __s64 lag = firings->lag + (count - firings->last_count) - period;
+    if (lag < 0) lag = 0;
+    if ((__u64)lag >= period) {
+      // An idle virtual CPU is often woken late; what it missed was idle time.
+      enum wp_outcome missed = WP_OUTCOME_SKIPPED;
+      if (outcome == WP_OUTCOME_FILTERED && firings->last_outcome == outcome) missed = outcome;
+      if (outcome == WP_OUTCOME_IDLE || firings->last_outcome == WP_OUTCOME_IDLE) {
+        missed = WP_OUTCOME_IDLE;
+      }
+      firings->outcomes[missed] += (__u64)lag / period;
+      lag = (__u64)lag % period;
+    }
+    firings->lag = lag;
+  }
+  firings->last_count = count;
+  firings->last_outcome = outcome;
+  ++firings->outcomes[outcome];
+}
+
+SEC("perf_event")
+int wp_on_firing(struct bpf_perf_event_data* context) {
+  const __u64 start_ns = bpf_ktime_get_ns();
+  const __u32 cpu_number = bpf_get_smp_processor_id();
+  struct wp_cpu* cpu = bpf_map_lookup_elem(&wp_cpus, &cpu_number);
+  if (!cpu) return 0;
+  const __u64 cookie = bpf_get_attach_cookie(context);
+  const __u64 event = cookie & (WP_MAX_EVENTS - 1);
+  const __u64 period = context->sample_period;
+  struct bpf_perf_event_value value = {.counter = start_ns};
+  if (!(cookie & WP_EVENT_IS_CLOCK)) bpf_perf_prog_read_value(context, &value, sizeof value);
+
+  const enum wp_outcome outcome = wp_take_sample(context, cpu, start_ns, event, period);
+  wp_account(&cpu->events[event], value.counter, period, outcome);
+  cpu->run_ns += bpf_ktime_get_ns() - start_ns;
+  return 0;
+}
+
+// Run by user space, to name a kernel address. That costs microseconds where /proc/kallsyms costs
+// megabytes, and is never behind the modules and BPF programs that are loaded.
+struct wp_kernel_symbol kernel_symbol;
+
+SEC("syscall")
+int wp_name_address(void* context __attribute__((unused))) {
+  static const char format[] = "%pS";
+  __u64 address = kernel_symbol.address;
+  bpf_snprintf(kernel_symbol.text, sizeof kernel_symbol.text, format, &address, sizeof address);
+  return 0;
+}

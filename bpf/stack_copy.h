@@ -1,0 +1,88 @@
+// Sends the rest of a stack to user space, for a walk that the kernel could not finish.
+#pragma once
+
+#include "bpf/output.h"
+#include "bpf/user_stack.h"
+
+enum {
+  WP_MAX_COPIED_BYTES = 128 << 10,
+  // Pages that were never touched can't be read and are passed over, so the span is wider.
+  WP_MAX_COPY_SPAN_BYTES = 1 << 20,
+  // For a stack whose top is not known, such as a coroutine's.
+  WP_BLIND_COPY_BYTES = 32 << 10,
+};
+
+// How much one CPU may copy between two drains, which leaves room for the ordinary samples.
+const volatile __u64 copy_budget_bytes;
+
+struct wp_copy {
+  __u64 next;
+  __u64 end;
+  __u64 allowance;
+  union {
+    WP_OUTGOING(struct wp_stack_page) page;
+    WP_OUTGOING(struct wp_resume) resume;
+    WP_OUTGOING(struct wp_cgroup_path) cgroup;
+  };
+};
+
+struct wp_copy_loop {
+  void* context;
+  struct wp_copy* copy;
+};
+
+static long wp_copy_page(__u32 round __attribute__((unused)), struct wp_copy_loop* loop) {
+  struct wp_copy* copy = loop->copy;
+  if (copy->next >= copy->end) return 1;
+  __u64 size = WP_PAGE_BYTES - (copy->next & (WP_PAGE_BYTES - 1));
+  if (size > copy->end - copy->next) size = copy->end - copy->next;
+  WP_OPAQUE(size);
+  if (size > WP_PAGE_BYTES || size > copy->allowance) return 1;
+  struct wp_stack_page* page = &copy->page.record;
+  if (bpf_probe_read_user(page->bytes, size, (const void*)copy->next) == 0) {
+    page->address = copy->next;
+    page->size = size;
+    if (!wp_send(loop->context, &copy->page, WP_RECORD_STACK_PAGE,
+                 __builtin_offsetof(struct wp_stack_page, bytes) + size)) {
+      return 1;
+    }
+    copy->allowance -= size;
+  }
+  copy->next += size;
+  return 0;
+}
+
+// The nearest top of a stack that the kernel knows above `sp`, or 0.
+__noinline __u64 wp_stack_height(__u64 sp) {
+  const struct task_struct* task = bpf_get_current_task_btf();
+  // A top below `sp` wraps around to a huge height.
+  __u64 height = task->mm->start_stack + 8 - sp;
+  const __u64 thread = wp_thread_pointer(task) - sp;
+  if (thread < height) height = thread;
+  if (sp - task->sas_ss_sp < task->sas_ss_size) height = task->sas_ss_sp + task->sas_ss_size - sp;
+  return height <= WP_MAX_FRAME_RECORD_DISTANCE ? height : 0;
+}
+
+// Returns 0 if this CPU has used its budget or the buffer is full.
+WP_INLINE int wp_send_stack_copy(void* context, struct wp_walk* walk, struct wp_copy* copy,
+                                 struct wp_cpu* cpu) {
+  const __u64 used = cpu->copied_bytes;
+  if (used + WP_PAGE_BYTES > copy_budget_bytes) return 0;
+  __u64 allowance = copy_budget_bytes - used;
+  if (allowance > WP_MAX_COPIED_BYTES) allowance = WP_MAX_COPIED_BYTES;
+  const __u64 sp = walk->cursor.regs[WP_REG_SP] & ~7ULL;
+  const __u64 height = wp_stack_height(sp);
+  copy->next = sp - WP_RED_ZONE_BYTES;
+  copy->end = sp + (height ? height : WP_BLIND_COPY_BYTES);
+  copy->allowance = allowance;
+  copy->page.record.time_ns = walk->record.time_ns;
+  struct wp_copy_loop loop = {context, copy};
+  bpf_loop(WP_MAX_COPY_SPAN_BYTES / WP_PAGE_BYTES, wp_copy_page, &loop, 0);
+  cpu->copied_bytes += allowance - copy->allowance + sizeof(struct wp_resume);
+
+  struct wp_resume* resume = &copy->resume.record;
+  resume->time_ns = walk->record.time_ns;
+  resume->cursor = walk->cursor;
+  resume->code = walk->cursor.interrupted ? wp_read_code(walk, walk->cursor.regs[WP_REG_PC]) : 0;
+  return wp_send(context, &copy->resume, WP_RECORD_RESUME, sizeof *resume);
+}
