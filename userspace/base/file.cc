@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/mman.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 #include <filesystem>
@@ -40,6 +41,14 @@ absl::StatusOr<Fd> OpenFile(const std::string& path, int flags, int mode) {
   Fd fd(open(path.c_str(), flags | O_CLOEXEC, mode));
   if (!fd.valid()) return ErrnoError(absl::StrCat("can't open ", path));
   return fd;
+}
+
+absl::StatusOr<std::pair<Fd, Fd>> SocketPair(int type) {
+  int ends[2];
+  if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) != 0) {
+    return ErrnoError("can't make a socket for a child process");
+  }
+  return std::pair(Fd(ends[0]), Fd(ends[1]));
 }
 
 absl::StatusOr<std::string> ReadAll(int fd, size_t max_bytes) {

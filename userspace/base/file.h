@@ -60,6 +60,9 @@ class SharedMemory {
 // open(2) with O_CLOEXEC. The error is "can't open PATH: cause".
 absl::StatusOr<Fd> OpenFile(const std::string& path, int flags, int mode = 0600);
 
+// Two connected Unix sockets, such as of SOCK_STREAM.
+absl::StatusOr<std::pair<Fd, Fd>> SocketPair(int type);
+
 // Reads to the end, and fails once there are more than `max_bytes`.
 absl::StatusOr<std::string> ReadAll(int fd, size_t max_bytes);
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes = 64 << 20);

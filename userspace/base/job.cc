@@ -131,14 +131,6 @@ int KeepOnlyDescriptor(int socket) {
   }
 }
 
-absl::StatusOr<std::pair<Fd, Fd>> SocketPair(int type) {
-  int ends[2];
-  if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends) != 0) {
-    return ErrnoError("can't make a socket for a worker process");
-  }
-  return std::pair(Fd(ends[0]), Fd(ends[1]));
-}
-
 }  // namespace
 
 void JobContext::Confine(uint64_t max_heap_bytes) {

@@ -1,0 +1,1 @@
+wideprof_library(unwind wideprof_elf wideprof_profile)
