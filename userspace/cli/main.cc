@@ -5,6 +5,7 @@
 #include "absl/strings/str_format.h"
 #include "userspace/base/text.h"
 #include "userspace/cli/command.h"
+#include "userspace/cli/host_commands.h"
 #include "userspace/cli/reading_commands.h"
 
 namespace wideprof {
@@ -12,9 +13,11 @@ namespace {
 
 std::vector<std::unique_ptr<Command>> MakeCommands() {
   std::vector<std::unique_ptr<Command>> commands;
+  commands.push_back(MakeRecordCommand());
   commands.push_back(MakeReportCommand());
   commands.push_back(MakeInfoCommand());
   commands.push_back(MakeExportCommand());
+  commands.push_back(MakeDoctorCommand());
   return commands;
 }
 

@@ -1,0 +1,198 @@
+#include <unistd.h>
+
+#include <cstdio>
+
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
+#include "userspace/base/clock.h"
+#include "userspace/base/units.h"
+#include "userspace/cli/dump_file.h"
+#include "userspace/cli/host_commands.h"
+#include "userspace/cli/measured_run.h"
+#include "userspace/sampler/host.h"
+#include "userspace/sampler/recording.h"
+
+namespace wideprof {
+namespace {
+
+constexpr uint32_t kMaxFrequencyHz = 20'000;
+// Chunks come quickly at first, so that a run that is killed early has something to show, and then
+// rarely enough to compress well.
+constexpr int64_t kMaxChunkIntervalNs = 8 * kSecondNs;
+
+absl::StatusOr<uint32_t> ParseFrequency(const std::string& text) {
+  uint32_t hertz = 0;
+  if (absl::SimpleAtoi(text, &hertz) && hertz >= 1 && hertz <= kMaxFrequencyHz) return hertz;
+  return absl::InvalidArgumentError(absl::StrCat(
+      "-F: \"", text, "\" is not a number of samples a second from 1 to ", kMaxFrequencyHz));
+}
+
+absl::StatusOr<std::map<std::string, std::string>> ParseLabels(
+    const std::vector<std::string>& texts) {
+  std::map<std::string, std::string> labels;
+  for (const std::string& text : texts) {
+    const size_t equals = text.find('=');
+    if (equals == 0 || equals == std::string::npos) {
+      return absl::InvalidArgumentError(absl::StrCat("--label: \"", text, "\" is not KEY=VALUE"));
+    }
+    labels[text.substr(0, equals)] = text.substr(equals + 1);
+  }
+  return labels;
+}
+
+std::string DescribeEvents(const std::vector<Event>& events) {
+  std::vector<std::string> names;
+  for (const Event& event : events) {
+    if (std::ranges::count(names, event.name) == 0) names.push_back(event.name);
+  }
+  return absl::StrCat(absl::StrJoin(names, ", "), " at ", events[0].frequency_hz, " Hz");
+}
+
+std::string DescribeResult(const Recording& recording, const Totals& totals, int64_t duration_ns,
+                           uint32_t cpus) {
+  std::map<std::string, uint64_t> reasons;
+  uint64_t lost = 0;
+  for (const Unsampled& event : totals.unsampled) {
+    for (const auto& [reason, count] : event.lost) {
+      reasons[reason] += count;
+      lost += count;
+    }
+  }
+  std::string text = absl::StrCat(FormatCount(recording.samples()), " samples in ",
+                                  FormatDurationNs(static_cast<double>(duration_ns)), ", ",
+                                  FormatCount(lost), " lost");
+  if (lost > 0)
+    absl::StrAppend(&text, " (", absl::StrJoin(reasons, ", ", absl::PairFormatter(" ")), ")");
+  if (const uint64_t firings = recording.samples() + lost; firings > 0) {
+    // Rounded down, so that 100.0% means all.
+    const uint64_t per_mille = recording.complete_samples() * 1000 / firings;
+    absl::StrAppendFormat(&text, ", %d.%d%% complete", per_mille / 10, per_mille % 10);
+  }
+  const auto cost_ns = static_cast<double>(totals.cost.bpf_ns + totals.cost.process_ns);
+  absl::StrAppendFormat(&text, "; cost %s of CPU with start-up (%.2f%% of the machine)",
+                        FormatDurationNs(cost_ns),
+                        100 * cost_ns / static_cast<double>(duration_ns * cpus));
+  return text;
+}
+
+// Moves samples to the file until the run is over or the file fails.
+absl::Status RecordUntilOver(MeasuredRun& run, Sampler& sampler, Recording& recording,
+                             DumpFile& file, int64_t start_ns, bool shows_progress) {
+  int64_t next_chunk_ns = start_ns + kSecondNs;
+  int64_t next_progress_ns = start_ns;
+  absl::Status status;
+  while (status.ok() && run.Continue(sampler.next_work_ns())) {
+    sampler.Work();
+    const int64_t now_ns = MonotonicNs();
+    if (now_ns >= next_chunk_ns || recording.IsFull()) {
+      status = file.Append(recording.TakeChunk(sampler.totals(), now_ns, false));
+    }
+    if (now_ns >= next_chunk_ns) {
+      next_chunk_ns += std::min(next_chunk_ns - start_ns, kMaxChunkIntervalNs);
+    }
+    if (shows_progress && now_ns >= next_progress_ns) {
+      next_progress_ns = now_ns + kSecondNs / 2;
+      absl::FPrintF(stderr, "\r\033[K%d s, %s samples", (now_ns - start_ns) / kSecondNs,
+                    FormatCount(recording.samples()));
+    }
+  }
+  if (shows_progress) std::fputs("\r\033[K", stderr);
+  return status;
+}
+
+class RecordCommand : public Command {
+ public:
+  std::string Name() const override { return "record"; }
+  std::string Summary() const override { return "Profile the machine, or part of it, into a dump"; }
+
+  std::vector<Flag> Flags() override {
+    std::vector<Flag> flags = {
+        {"-F,--freq", "HZ", "Samples a second on each busy CPU", &frequency_},
+        {"-e,--event", "EVENT,...", "What to sample; cpu, which is CPU time, by default", &events_},
+        {"-o,--output", "FILE", "The dump; an older one is kept as FILE.old", &output_},
+        {"--label", "KEY=VALUE", "A label for the dump; may be repeated", &labels_},
+        {"-g", "", "Accepted as in perf: stacks are always recorded", &call_graph_},
+        {"-q,--quiet", "", "Print nothing but errors and notices", &quiet_},
+    };
+    target_.AppendTo(flags);
+    return flags;
+  }
+
+  absl::StatusOr<int> Run() override {
+    ASSIGN_OR_RETURN(const uint32_t frequency_hz, ParseFrequency(frequency_));
+    ProfileHeader header = {.host = DescribeHost()};
+    ASSIGN_OR_RETURN(header.host.labels, ParseLabels(labels_));
+    if (events_.empty()) events_ = {"cpu"};
+    if (output_ == "-" && !target_.command().empty()) {
+      return absl::InvalidArgumentError("-o -: the command's output would mix with the dump");
+    }
+    SamplerConfig config = {.binary_cache_folder = DefaultBinaryCacheFolder()};
+    ASSIGN_OR_RETURN(config.events, ResolveEvents(SplitCommas(events_), frequency_hz));
+    for (const SampledEvent& event : config.events) header.events.push_back(event.description);
+
+    ASSIGN_OR_RETURN(const auto runner, JobRunner::Start());
+    ASSIGN_OR_RETURN(const auto run, MeasuredRun::Prepare(target_));
+    config.target = run->target();
+    header.target = config.target.description;
+    ASSIGN_OR_RETURN(auto sampler, Sampler::Create(std::move(config), run->loop(), *runner));
+    ASSIGN_OR_RETURN(DumpFile file, DumpFile::Create(output_));
+    const absl::Status recorded = Record(std::move(header), *run, *sampler, file);
+    sampler.reset();  // the command may go on for long
+    RETURN_IF_ERROR(recorded);
+    return run->Finish();
+  }
+
+ private:
+  absl::Status Record(ProfileHeader header, MeasuredRun& run, Sampler& sampler,
+                      DumpFile& file) const {
+    for (const std::string& notice : sampler.totals().notices) PrintNotice(notice);
+    header.start_unix_ns = UnixNs();
+    const int64_t start_ns = MonotonicNs();
+    Recording recording(header, start_ns, sampler);
+    sampler.Start([&recording](const ResolvedSample& sample) { recording.Add(sample); });
+    absl::Status status = file.Append(recording.TakeChunk(sampler.totals(), start_ns, false));
+    if (status.ok() && !quiet_) {
+      PrintNotice(absl::StrCat("recording ", header.target, ", ", DescribeEvents(header.events),
+                               ", ", run.DescribeEnd()));
+    }
+    if (status.ok()) status = run.Begin(start_ns);
+    if (!status.ok()) {
+      file.Abandon();
+      return status;
+    }
+
+    // A command has the terminal to itself.
+    const bool shows_progress = !quiet_ && target_.command().empty() && isatty(STDERR_FILENO) != 0;
+    status = RecordUntilOver(run, sampler, recording, file, start_ns, shows_progress);
+    if (!status.ok()) {
+      return {status.code(), absl::StrCat(status.message(), ". Its first ",
+                                          FormatBytes(file.size()), " can still be read")};
+    }
+    const int64_t end_ns = MonotonicNs();
+    sampler.Stop();
+    const Totals totals = sampler.totals();
+    RETURN_IF_ERROR(file.Append(recording.TakeChunk(totals, end_ns, true)));
+    if (!quiet_) {
+      PrintNotice(absl::StrCat(
+          "wrote ", output_, " (", FormatBytes(file.size()),
+          "): ", DescribeResult(recording, totals, end_ns - start_ns, header.host.cpus)));
+    }
+    return absl::OkStatus();
+  }
+
+  std::string frequency_ = "99";
+  std::vector<std::string> events_;
+  std::string output_ = "profile.wprof";
+  std::vector<std::string> labels_;
+  bool call_graph_ = false;
+  bool quiet_ = false;
+  TargetFlags target_;
+};
+
+}  // namespace
+
+std::unique_ptr<Command> MakeRecordCommand() { return std::make_unique<RecordCommand>(); }
+
+}  // namespace wideprof

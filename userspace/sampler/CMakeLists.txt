@@ -1,0 +1,1 @@
+wideprof_library(sampler wideprof_tracker wideprof_dump wideprof_bpf)

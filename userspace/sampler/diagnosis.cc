@@ -1,0 +1,116 @@
+#include "userspace/sampler/diagnosis.h"
+
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/strings/str_cat.h"
+#include "userspace/base/clock.h"
+#include "userspace/sampler/host.h"
+#include "userspace/sampler/sampler.h"
+
+namespace wideprof {
+namespace {
+
+struct Trial {
+  uint64_t samples = 0;
+  uint64_t complete = 0;
+  uint64_t finished_late = 0;
+  StackEnd last_fault = StackEnd::kComplete;
+  bool named_kernel_frame = false;
+  std::vector<std::string> notices;
+};
+
+absl::StatusOr<Trial> ProfileOurselves() {
+  constexpr uint64_t kEnoughSamples = 100;
+  ASSIGN_OR_RETURN(const auto runner, JobRunner::Start());
+  ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
+  SamplerConfig config = {.target = {.tid = getpid()}};
+  ASSIGN_OR_RETURN(config.events, ResolveEvents({"cpu"}, 499));
+  ASSIGN_OR_RETURN(const auto sampler, Sampler::Create(std::move(config), *loop, *runner));
+  Trial trial;
+  sampler->Start([&](const ResolvedSample& sample) {
+    ++trial.samples;
+    if (sample.end == StackEnd::kComplete) {
+      ++trial.complete;
+    } else {
+      trial.last_fault = sample.end;
+    }
+    if (!sample.kernel_frames.empty() && sampler->kernel_symbols().Find(sample.kernel_frames[0])) {
+      trial.named_kernel_frame = true;
+    }
+  });
+  // Polling without sleep is the workload, in the kernel and out of it.
+  for (const int64_t end_ns = MonotonicNs() + 5 * kSecondNs;
+       trial.samples < kEnoughSamples && MonotonicNs() < end_ns;) {
+    loop->RunOnce(0);
+    sampler->Work();
+  }
+  sampler->Stop();
+  const Totals totals = sampler->totals();
+  trial.finished_late = totals.cost.stacks_finished_late;
+  trial.notices = totals.notices;
+  if (trial.samples == 0) return absl::UnavailableError("the CPU timer fired no sample in 5 s");
+  return trial;
+}
+
+void AppendTrial(const Trial& trial, std::vector<Finding>& findings) {
+  Finding stacks = {
+      "user stacks",
+      absl::StrCat(trial.complete, " of ", trial.samples, " test samples complete, ",
+                   trial.samples - trial.finished_late, " walked in the kernel alone")};
+  if (trial.complete * 10 < trial.samples * 9) {
+    stacks.is_limited = true;
+    absl::StrAppend(&stacks.text, "; the others: ", StackEndDescription(trial.last_fault));
+  }
+  findings.push_back(std::move(stacks));
+  findings.push_back({"kernel stacks",
+                      trial.named_kernel_frame
+                          ? "named"
+                          : "have no names. Use a kernel built with CONFIG_KALLSYMS",
+                      !trial.named_kernel_frame});
+  for (const std::string& notice : trial.notices) findings.push_back({"host", notice, true});
+}
+
+Finding DescribeCgroups() {
+  const std::vector<CgroupMount> mounts = CgroupMounts();
+  if (mounts.empty()) {
+    return {"cgroups", "none mounted, which --cgroup, --unit and --container need", true};
+  }
+  const bool has_v1 = mounts.back().hierarchy != 0;
+  return {"cgroups", mounts.front().hierarchy != 0 ? "v1" : has_v1 ? "v1 and v2" : "v2"};
+}
+
+Finding DescribeBinaryCache() {
+  const std::string folder = DefaultBinaryCacheFolder();
+  const absl::Status status = BinaryCache(folder).NewFile().status();
+  if (status.ok()) return {"binary cache", folder};
+  return {"binary cache",
+          absl::StrCat(status.message(),
+                       ", so deleted binaries and those of containers get no "
+                       "names. Set XDG_CACHE_HOME to a folder of your own"),
+          true};
+}
+
+}  // namespace
+
+std::vector<Finding> Diagnose() {
+  const Host host = DescribeHost();
+  std::vector<Finding> findings = {
+      {"machine", absl::StrCat(host.cpus, " CPUs, ", host.platform)},
+      {"kernel", absl::StrCat("Linux ", host.kernel, ", with BTF"), false, CheckKernelTypes()},
+      {"privileges", "may load BPF programs and read every process", false, CheckPrivileges()},
+      {"procfs", "is this pid namespace's", false, CheckProcfs()},
+      DescribeCgroups(),
+  };
+  if (std::ranges::any_of(findings, [](const Finding& each) { return !each.status.ok(); })) {
+    return findings;
+  }
+  const absl::StatusOr<Trial> trial = ProfileOurselves();
+  findings.push_back({"sampling", "the BPF programs load and run", false, trial.status()});
+  if (trial.ok()) AppendTrial(*trial, findings);
+  findings.push_back(DescribeBinaryCache());
+  return findings;
+}
+
+}  // namespace wideprof

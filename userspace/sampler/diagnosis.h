@@ -1,0 +1,21 @@
+// Finds out what works on this machine, by trying it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "userspace/base/status.h"
+
+namespace wideprof {
+
+struct Finding {
+  std::string subject;
+  std::string text;
+  bool is_limited = false;  // it works in part, and `text` has the cure
+  absl::Status status;      // it keeps wideprof from profiling
+};
+
+// Profiles this process for a moment. Call it before there are threads.
+std::vector<Finding> Diagnose();
+
+}  // namespace wideprof

@@ -1,0 +1,82 @@
+#include "userspace/sampler/target.h"
+
+#include <bpf/bpf.h>
+
+#include <algorithm>
+#include <map>
+#include <sstream>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "userspace/base/subprocess.h"
+
+namespace wideprof {
+namespace {
+
+// Parents to children. /proc/PID/task/TID/children would be quicker, but not every kernel has it.
+std::multimap<uint32_t, uint32_t> ReadProcessTree() {
+  std::multimap<uint32_t, uint32_t> children;
+  for (const std::string& name : ListFolder("/proc")) {
+    uint32_t pid = 0;
+    if (!absl::SimpleAtoi(name, &pid)) continue;
+    // PID (NAME) STATE PARENT ..., where NAME can hold anything.
+    const std::string stat = ReadFile(absl::StrCat("/proc/", pid, "/stat")).value_or("");
+    std::istringstream fields(stat.substr(stat.rfind(')') + 1));
+    char state = 0;
+    if (uint32_t parent = 0; fields >> state >> parent) children.emplace(parent, pid);
+  }
+  return children;
+}
+
+absl::Status Mark(int marks_fd, uint32_t pid) {
+  ASSIGN_OR_RETURN(const Fd process, OpenProcess(pid));
+  const int key = process.get();
+  const uint32_t mark = 1;
+  if (bpf_map_update_elem(marks_fd, &key, &mark, BPF_ANY) != 0) {
+    return ErrnoError(absl::StrCat("can't follow process ", pid));
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace
+
+wp_target Target::ForKernel() const {
+  wp_target target = {.tid = tid.value_or(0), .uid = uid.value_or(0)};
+  if (!pids.empty()) target.flags |= WP_TARGET_MARKED;
+  if (tid) target.flags |= WP_TARGET_THREAD;
+  if (uid) target.flags |= WP_TARGET_USER;
+  if (cgroup) {
+    target.flags |= WP_TARGET_CGROUP;
+    target.hierarchy = cgroup->hierarchy;
+    target.cgroup_inode = cgroup->inode;
+  }
+  return target;
+}
+
+bool Target::IncludesCpu(int cpu) const {
+  return cpus.empty() || std::ranges::binary_search(cpus, cpu);
+}
+
+absl::Status MarkProcesses(int marks_fd, const std::vector<uint32_t>& pids) {
+  for (const uint32_t pid : pids) RETURN_IF_ERROR(Mark(marks_fd, pid));
+  // A descendant can fork between the listing and its own marking, so look until none is new.
+  absl::flat_hash_set<uint32_t> marked(pids.begin(), pids.end());
+  constexpr int kMaxRounds = 3;
+  for (size_t round = 0, known = 0; round < kMaxRounds && marked.size() != known; ++round) {
+    known = marked.size();
+    const std::multimap<uint32_t, uint32_t> children = ReadProcessTree();
+    for (std::vector<uint32_t> parents(marked.begin(), marked.end()); !parents.empty();) {
+      auto [child, end] = children.equal_range(parents.back());
+      parents.pop_back();
+      for (; child != end; ++child) {
+        if (!marked.insert(child->second).second) continue;
+        Mark(marks_fd, child->second).IgnoreError();  // it may have just exited
+        parents.push_back(child->second);
+      }
+    }
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace wideprof

@@ -1,0 +1,33 @@
+// Which tasks to profile.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "bpf/abi.h"
+#include "userspace/sampler/cgroups.h"
+#include "userspace/sampler/cpus.h"
+
+namespace wideprof {
+
+// A task must meet every condition that is set. With none, it is the whole machine.
+struct Target {
+  std::vector<uint32_t> pids;  // and their descendants
+  std::optional<uint32_t> tid;
+  std::optional<uint32_t> uid;   // real or effective
+  std::optional<Cgroup> cgroup;  // and those below it
+  CpuList cpus;
+  std::string description;
+
+  // The conditions that BPF checks. CPUs are chosen by where events are opened.
+  wp_target ForKernel() const;
+  bool IncludesCpu(int cpu) const;
+};
+
+// Puts `pids` and their present descendants in the wp_marks map. Later ones inherit the mark, so
+// the program that passes it on must be attached first.
+absl::Status MarkProcesses(int marks_fd, const std::vector<uint32_t>& pids);
+
+}  // namespace wideprof

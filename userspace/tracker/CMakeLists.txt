@@ -1,0 +1,1 @@
+wideprof_library(tracker wideprof_unwind wideprof_symbolize)
