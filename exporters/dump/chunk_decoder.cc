@@ -172,7 +172,8 @@ void ChunkDecoder::AddFrames(protozero::pbf_reader& field) {
     Frame& frame = profile_.frames.emplace_back();
     frame.binary = columns[kBinary].NextBelow(profile_.binaries.size(), "a frame has no binary");
     frame.offset = columns[kOffsetDelta].NextAfter(tables_.last_offset_in_binary[frame.binary]);
-    for (uint64_t left = columns[kLocationCount].NextBelow(1024, "a frame has too many locations");
+    for (uint64_t left =
+             columns[kLocationCount].NextBelow(kMaxLocations + 1, "a frame has too many locations");
          left > 0; --left) {
       Charge(2 * sizeof(SourceLocation));
       frame.locations.push_back({StringAt(columns[kFunction].Next()),

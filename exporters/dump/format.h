@@ -15,6 +15,7 @@ inline constexpr size_t kPreambleBytes = kSignature.size() + sizeof kFormatVersi
 
 inline constexpr size_t kMaxChunkBytes = 32 << 20;  // before compression
 inline constexpr size_t kMaxStackDepth = 4096;
+inline constexpr size_t kMaxLocations = 128;  // in one frame
 inline constexpr uint32_t kNextUnseenFrame = 0;
 
 enum ChunkField {

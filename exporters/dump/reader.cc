@@ -1,6 +1,7 @@
 #include "exporters/dump/reader.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 #include <zstd.h>
 #include <zstd_errors.h>
@@ -90,6 +91,20 @@ void ReserveTables(absl::string_view chunks, Profile& profile) {
   ReserveInHugePages(profile.samples, content_bytes / 8);
 }
 
+// Appends to `bytes` until it has `size`, or the file ends.
+absl::Status ReadUpTo(size_t size, int fd, const std::string& path, std::vector<char>& bytes) {
+  size_t have = bytes.size();
+  ReserveInHugePages(bytes, size);
+  bytes.resize(std::max(have, size));
+  while (have < bytes.size()) {
+    const ssize_t got = TEMP_FAILURE_RETRY(read(fd, &bytes[have], bytes.size() - have));
+    if (got < 0) return ErrnoError(absl::StrCat("can't read ", path));
+    if (got == 0) bytes.resize(have);
+    have += got;
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::StatusOr<Dump> ParseDump(absl::string_view bytes, absl::string_view name) {
@@ -134,19 +149,17 @@ absl::StatusOr<Dump> ParseDump(absl::string_view bytes, absl::string_view name) 
 
 absl::StatusOr<Dump> ReadDump(const std::string& path) {
   ASSIGN_OR_RETURN(const Fd file, OpenFile(path, O_RDONLY));
-  const std::string failure = absl::StrCat("can't read ", path);
   // The preamble first, so that a huge or endless foreign file is refused at once.
-  std::string bytes(dump::kPreambleBytes, '\0');
-  for (size_t have = 0; have < bytes.size();) {
-    const ssize_t got = TEMP_FAILURE_RETRY(read(file.get(), &bytes[have], bytes.size() - have));
-    if (got < 0) return ErrnoError(failure);
-    if (got == 0) bytes.resize(have);
-    have += got;
+  std::vector<char> bytes;
+  RETURN_IF_ERROR(ReadUpTo(dump::kPreambleBytes, file.get(), path, bytes));
+  RETURN_IF_ERROR(CheckPreamble({bytes.data(), bytes.size()}, path).status());
+  struct stat status{};
+  fstat(file.get(), &status);  // only a hint: a pipe has no size, and a recording may still grow
+  for (size_t size = status.st_size + 1; size <= kMaxFileBytes; size = 2 * size) {
+    RETURN_IF_ERROR(ReadUpTo(size, file.get(), path, bytes));
+    if (bytes.size() < size) return ParseDump({bytes.data(), bytes.size()}, path);
   }
-  RETURN_IF_ERROR(CheckPreamble(bytes, path).status());
-  absl::StatusOr<std::string> rest = ReadAll(file.get(), kMaxFileBytes);
-  RETURN_IF_ERROR(WithContext(rest.status(), failure));
-  return ParseDump(rest->insert(0, bytes), path);
+  return absl::OutOfRangeError(absl::StrCat(path, " is too large: a dump can have up to 2 GiB"));
 }
 
 }  // namespace wideprof

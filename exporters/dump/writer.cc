@@ -150,8 +150,9 @@ FrameId DumpWriter::AddFrame(const Frame& frame) {
   state.frames[dump::kBinary].Add(frame.binary);
   state.frames[dump::kOffsetDelta].AddDelta(
       frame.offset, GrowTo(state.tables.last_offset_in_binary, frame.binary));
-  state.frames[dump::kLocationCount].Add(frame.locations.size());
-  for (const SourceLocation& location : frame.locations) {
+  const auto locations = absl::MakeSpan(frame.locations).subspan(0, dump::kMaxLocations);
+  state.frames[dump::kLocationCount].Add(locations.size());
+  for (const SourceLocation& location : locations) {
     state.frames[dump::kFunction].Add(state.StringId(location.function));
     state.frames[dump::kFile].Add(state.StringId(location.file));
     state.frames[dump::kLine].Add(location.line);

@@ -20,11 +20,12 @@ class Labels {
     for (const Frame& frame : profile.frames) {
       const Binary& binary = profile.binaries[frame.binary];
       const char* suffix = binary.kind == Binary::Kind::kKernel ? "_[k]" : "";
-      if (frame.locations.empty()) frames_.Add(Key(UnnamedLabel(binary, frame.offset), suffix));
+      absl::InlinedVector<uint32_t, 4> keys;
+      if (frame.locations.empty()) keys.push_back(Key(UnnamedLabel(binary, frame.offset), suffix));
       for (size_t i = frame.locations.size(); i-- > 0;) {
-        frames_.Add(Key(frame.locations[i].function, suffix));
+        keys.push_back(Key(frame.locations[i].function, suffix));
       }
-      frames_.EndFrame();
+      frames_.Add(keys);
     }
     for (const Thread& thread : profile.threads) processes_.push_back(Key(thread.process_name));
   }
@@ -60,7 +61,7 @@ absl::string_view MarkOf(StackEnd end) {
 }
 
 struct Line {
-  const Sample* example;
+  const Sample* first;  // of those that it sums, in the order of a walk
   uint64_t value;
 };
 
@@ -104,6 +105,68 @@ class LineSums {
   std::vector<Line> lines_;
 };
 
+// On a second walk, keeps the current stack as text, and writes each line at its first sample.
+class LineWriter {
+ public:
+  LineWriter(const Labels& labels, absl::Span<const Line> lines,
+             absl::FunctionRef<absl::Status(absl::string_view)> write)
+      : labels_(labels), lines_(lines), write_(write) {}
+
+  void Enter(FrameId frame) { frames_.push_back(frame); }
+  void Leave(FrameId /*frame*/) {
+    frames_.pop_back();
+    if (text_ends_.size() > frames_.size() + 1) text_ends_.pop_back();
+  }
+  void Visit(const Sample& sample) {
+    if (lines_.empty() || lines_[0].first != &sample) return;
+    SpellFrames();
+    absl::StrAppend(&piece_, labels_.Text(labels_.OfProcess(sample)), MarkOf(sample.end), text_);
+    piece_.back() = ' ';
+    absl::StrAppend(&piece_, lines_[0].value, "\n");
+    lines_.remove_prefix(1);
+    if (piece_.size() >= kPieceBytes) Flush();
+  }
+
+  absl::Status Finish() {
+    Flush();
+    return status_;
+  }
+
+ private:
+  static constexpr size_t kPieceBytes = 128 << 10;
+  static constexpr size_t kMaxLineBytes = 64 << 20;
+
+  // Only the frames entered since the last line need it.
+  void SpellFrames() {
+    text_.resize(text_ends_.back());
+    for (size_t depth = text_ends_.size() - 1; depth < frames_.size(); ++depth) {
+      for (const uint32_t key : labels_.OfFrame(frames_[depth])) {
+        const absl::string_view label = labels_.Text(key);
+        text_.append(label.data(), label.size());
+      }
+      text_ends_.push_back(text_.size());
+      if (text_.size() <= kMaxLineBytes) continue;
+      status_ = absl::OutOfRangeError("a stack's names take more than 64 MiB");
+      return;
+    }
+  }
+
+  void Flush() {
+    if (status_.ok()) status_ = write_(piece_);
+    if (!status_.ok()) lines_ = {};
+    piece_.clear();
+  }
+
+  const Labels& labels_;
+  absl::Span<const Line> lines_;  // still to write
+  absl::FunctionRef<absl::Status(absl::string_view)> write_;
+  absl::Status status_;
+  std::vector<FrameId> frames_;
+  std::string text_;
+  std::vector<size_t> text_ends_ = {0};  // in text_, for each depth that is spelled out
+  std::string piece_;
+};
+
 }  // namespace
 
 bool FoldsToSampleCounts(const Event& event) {
@@ -112,33 +175,12 @@ bool FoldsToSampleCounts(const Event& event) {
 
 absl::Status WriteFolded(const Profile& profile,
                          absl::FunctionRef<absl::Status(absl::string_view)> write) {
-  constexpr size_t kPieceBytes = 256 << 10;
   const Labels labels(profile);
   LineSums sums(profile, labels);
-  WalkStacks(profile, sums);
-
-  std::string piece;
-  std::vector<absl::string_view> parts;  // of one line, last first
-  for (const auto& [sample, value] : sums.lines()) {
-    parts.clear();
-    for (StackId node = sample->stack; node != kEmptyStack;
-         node = profile.stack_nodes[node].caller) {
-      const absl::Span<const uint32_t> keys = labels.OfFrame(profile.stack_nodes[node].frame);
-      for (size_t i = keys.size(); i-- > 0;) parts.push_back(labels.Text(keys[i]));
-    }
-    if (sample->end != StackEnd::kComplete) parts.push_back(MarkOf(sample->end));
-    parts.push_back(labels.Text(labels.OfProcess(*sample)));
-    for (size_t i = parts.size(); i-- > 0;) {
-      if (piece.size() >= kPieceBytes) {
-        RETURN_IF_ERROR(write(piece));
-        piece.clear();
-      }
-      piece.append(parts[i].data(), parts[i].size());
-    }
-    piece.back() = ' ';
-    absl::StrAppend(&piece, value, "\n");
-  }
-  return write(piece);
+  WalkStacks(profile, profile.samples, sums);
+  LineWriter writer(labels, sums.lines(), write);
+  WalkStacks(profile, profile.samples, writer);
+  return writer.Finish();
 }
 
 }  // namespace wideprof

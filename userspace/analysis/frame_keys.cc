@@ -14,4 +14,10 @@ std::string UnnamedLabel(const Binary& binary, std::optional<uint64_t> offset) {
   return absl::StrCat("[", name, "+0x", absl::Hex(*offset), "]");
 }
 
+void FrameKeys::Add(absl::Span<const uint32_t> keys) {
+  const uint32_t count = keys.size();
+  entries_.push_back({count == 1 ? keys[0] : static_cast<uint32_t>(several_.size()), count});
+  if (count != 1) several_.insert(several_.end(), keys.begin(), keys.end());
+}
+
 }  // namespace wideprof

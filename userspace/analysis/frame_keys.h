@@ -16,17 +16,23 @@ std::string UnnamedLabel(const Binary& binary, std::optional<uint64_t> offset);
 // Gives each frame one key, or with inlined calls several, outermost first.
 class FrameKeys {
  public:
-  // Adds to the frame after the last one that was ended.
-  void Add(uint32_t key) { keys_.push_back(key); }
-  void EndFrame() { starts_.push_back(keys_.size()); }
+  // Adds the next frame.
+  void Add(absl::Span<const uint32_t> keys);
 
   absl::Span<const uint32_t> operator[](FrameId frame) const {
-    return {keys_.data() + starts_[frame], starts_[frame + 1] - starts_[frame]};
+    const Entry& entry = entries_[frame];
+    return {entry.count == 1 ? &entry.key_or_start : &several_[entry.key_or_start], entry.count};
   }
 
  private:
-  std::vector<uint32_t> starts_ = {0};
-  std::vector<uint32_t> keys_;
+  // A lone key is held in place, which saves walks a cache miss for each frame.
+  struct Entry {
+    uint32_t key_or_start;
+    uint32_t count;
+  };
+
+  std::vector<Entry> entries_;
+  std::vector<uint32_t> several_;
 };
 
 }  // namespace wideprof

@@ -6,17 +6,18 @@
 #include <utility>
 #include <vector>
 
+#include "absl/types/span.h"
 #include "userspace/profile/profile.h"
 
 namespace wideprof {
 
-// Moves a current stack from sample to sample, and tells `visitor` of each step:
+// Moves a current stack through `samples`, which are of `profile`, and tells `visitor` each step:
 //   visitor.Enter(FrameId)    a frame is pushed
 //   visitor.Leave(FrameId)    the innermost frame is popped
 //   visitor.Visit(Sample)     the current stack is this sample's
 // The stack starts and ends empty. Samples are visited in no stated order, but always the same one.
 template <typename Visitor>
-void WalkStacks(const Profile& profile, Visitor& visitor) {
+void WalkStacks(const Profile& profile, absl::Span<const Sample> samples, Visitor& visitor) {
   const StackNode* const nodes = profile.stack_nodes.data();
   StackId current = kEmptyStack;
   std::vector<FrameId> entering;
@@ -42,9 +43,9 @@ void WalkStacks(const Profile& profile, Visitor& visitor) {
   constexpr uint32_t kNone = UINT32_MAX;
   std::vector<uint32_t> first_of_thread(profile.threads.size(), kNone);
   std::vector<uint32_t> next_of_thread(kWindow);
-  for (size_t start = 0; start < profile.samples.size(); start += kWindow) {
-    const Sample* const window = &profile.samples[start];
-    const uint32_t count = std::min(kWindow, profile.samples.size() - start);
+  for (size_t start = 0; start < samples.size(); start += kWindow) {
+    const Sample* const window = &samples[start];
+    const uint32_t count = std::min(kWindow, samples.size() - start);
     for (uint32_t i = count; i-- > 0;) {
       next_of_thread[i] = std::exchange(first_of_thread[window[i].thread], i);
     }

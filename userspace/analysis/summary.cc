@@ -1,5 +1,7 @@
 #include "userspace/analysis/summary.h"
 
+#include <algorithm>
+
 namespace wideprof {
 
 uint64_t Summary::BrokenStacks() const {
@@ -27,6 +29,7 @@ Summary Summarize(const Profile& profile, absl::string_view event) {
   std::vector<char> chosen;
   for (const Event& known : events) chosen.push_back(event.empty() || known.name == event);
   for (const Sample& sample : profile.samples) {
+    summary.first_sample_us = std::min(summary.first_sample_us.value_or(INT64_MAX), sample.time_us);
     ++summary.events[sample.event].samples;
     summary.events[sample.event].total += sample.weight;
     summary.stacks[static_cast<size_t>(sample.end)] += chosen[sample.event];

@@ -21,6 +21,7 @@ struct Summary {
   std::vector<EventSummary> events;               // as in the header
   EventSummary chosen;                            // the sum of those with the chosen name
   std::array<uint64_t, kStackEndCount> stacks{};  // by how they end
+  std::optional<int64_t> first_sample_us;
 
   uint64_t StacksThatEnd(StackEnd end) const { return stacks[static_cast<size_t>(end)]; }
   uint64_t BrokenStacks() const;

@@ -1,6 +1,8 @@
 #include "userspace/analysis/top_table.h"
 
 #include <algorithm>
+#include <future>
+#include <thread>
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
@@ -46,10 +48,11 @@ FrameKeys RowsOfFrames(const Profile& profile, GroupBy by, std::vector<TopRow>& 
   RowIndex index(rows);
   FrameKeys keys;
   for (const Frame& frame : profile.frames) {
+    absl::InlinedVector<uint32_t, 4> found;
     const BinaryId id = first_copies[frame.binary];
     const Binary& binary = profile.binaries[id];
     const auto add = [&](absl::string_view name) {
-      keys.Add(index.Find(id, name, [&] { return TopRow{std::string(name), binary.path}; }));
+      found.push_back(index.Find(id, name, [&] { return TopRow{std::string(name), binary.path}; }));
     };
     if (by == GroupBy::kBinary) {
       add(BaseName(binary.path));
@@ -58,7 +61,7 @@ FrameKeys RowsOfFrames(const Profile& profile, GroupBy by, std::vector<TopRow>& 
     } else {
       for (size_t i = frame.locations.size(); i-- > 0;) add(frame.locations[i].function);
     }
-    keys.EndFrame();
+    keys.Add(found);
   }
   return keys;
 }
@@ -90,11 +93,11 @@ class StackSums {
     passed_ += sample.weight;
   }
 
-  void CopyTo(std::vector<TopRow>& rows) const {
+  void AddTo(std::vector<TopRow>& rows) const {
     for (size_t i = 0; i < rows.size(); ++i) {
-      rows[i].self = selves_[i].weight;
-      rows[i].samples = selves_[i].samples;
-      rows[i].total = i == 0 ? selves_[i].weight : sums_[i].total;
+      rows[i].self += selves_[i].weight;
+      rows[i].samples += selves_[i].samples;
+      rows[i].total += i == 0 ? selves_[i].weight : sums_[i].total;
     }
   }
 
@@ -118,9 +121,20 @@ class StackSums {
 std::vector<TopRow> SumByStack(const Profile& profile, GroupBy by) {
   std::vector<TopRow> rows = {{.name = "[no stack]", .binary = ""}};
   const FrameKeys keys = RowsOfFrames(profile, by, rows);
-  StackSums sums(profile, keys, rows.size());
-  WalkStacks(profile, sums);
-  sums.CopyTo(rows);
+  constexpr size_t kLeastSamplesPerThread = 100'000;
+  const size_t threads =
+      std::clamp<size_t>(profile.samples.size() / kLeastSamplesPerThread, 1,
+                         std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+  const size_t share = profile.samples.size() / threads + 1;
+  std::vector<std::future<StackSums>> parts;
+  for (size_t first = 0; first < profile.samples.size(); first += share) {
+    parts.push_back(std::async([&, first, row_count = rows.size()] {
+      StackSums sums(profile, keys, row_count);
+      WalkStacks(profile, absl::MakeSpan(profile.samples).subspan(first, share), sums);
+      return sums;
+    }));
+  }
+  for (std::future<StackSums>& part : parts) part.get().AddTo(rows);
   return rows;
 }
 

@@ -85,6 +85,7 @@ std::string InfoJson(const LoadedProfile& loaded, const Summary& summary) {
       absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::FromUnixNanos(profile.header.start_unix_ns),
                        absl::UTCTimeZone());
   json["duration_s"] = Seconds(profile.totals.duration_ns);
+  json["first_sample_s"] = summary.first_sample_us ? Json(*summary.first_sample_us / 1e6) : Json();
   json["events"] = EventsJson(profile, summary);
   json["stacks"] = StacksJson(profile, summary);
   json["completeness"] = summary.Completeness() ? Json(*summary.Completeness()) : Json();
