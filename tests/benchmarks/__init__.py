@@ -1,0 +1,1 @@
+"""Measures wideprof beside perf. Each module in topics/ turns recordings into figures."""

@@ -1,0 +1,1 @@
+"""A module for each thing measured, with a function `measure(bench)` that yields figures."""

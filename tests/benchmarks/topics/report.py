@@ -1,0 +1,30 @@
+"""How long the commands that read a dump take on a million samples."""
+
+import statistics
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from benchmarks.bench import Bench
+from benchmarks.commands import WIDEPROF, built, output
+from benchmarks.figure import Figure
+from benchmarks.recorder import Tool
+
+_SAMPLES = 1_000_000
+
+
+def _seconds(*arguments: str | Path) -> float:
+    start = time.monotonic()
+    output(WIDEPROF, *arguments)
+    return time.monotonic() - start
+
+
+def measure(bench: Bench) -> Iterator[Figure]:
+    dump = bench.scratch / "large.wprof"
+    compiler = output("/usr/bin/g++", "-print-prog-name=cc1plus").strip()
+    libc = output("/usr/bin/g++", "-print-file-name=libc.so.6").strip()
+    binaries = [Path(path).resolve() for path in (compiler, libc, "/usr/bin/python3")]
+    output(built("make_large_dump", "bin/make_large_dump"), dump, str(_SAMPLES), *binaries)
+    for command, target in (("report", 1), ("report --by process", 1), ("info", None)):
+        seconds = statistics.median(_seconds(*command.split(), dump) for _ in range(3))
+        yield Figure(command, "10^6 generated samples", "s", {Tool.WIDEPROF: seconds}, target)
