@@ -90,26 +90,36 @@ WP_INLINE enum wp_outcome wp_take_sample(struct bpf_perf_event_data* context, st
   return sent ? WP_OUTCOME_SENT : WP_OUTCOME_BUFFER_FULL;
 }
 
-// Finds the firings that the kernel left out, from how far the event has counted since the last.
-WP_INLINE void wp_account(struct wp_firings* firings, __u64 count, __u64 period,
-                          enum wp_outcome outcome) {
-  if (firings->last_count != 0 && period != 0) {
-    // A late firing leaves a lag, which the next one, on time again, takes back.
-    __s64 lag = firings->lag + (count - firings->last_count) - period;
-    if (lag < 0) lag = 0;
-    if ((__u64)lag >= period) {
-      // An idle virtual CPU is often woken late; what it missed was idle time.
-      enum wp_outcome missed = WP_OUTCOME_SKIPPED;
-      if (outcome == WP_OUTCOME_FILTERED && firings->last_outcome == outcome) missed = outcome;
-      if (outcome == WP_OUTCOME_IDLE || firings->last_outcome == WP_OUTCOME_IDLE) {
-        missed = WP_OUTCOME_IDLE;
-      }
-      firings->outcomes[missed] += (__u64)lag / period;
-      lag = (__u64)lag % period;
-    }
-    firings->lag = lag;
-  }
+// How many periods the event has counted since its last firing, beyond the one that was due.
+WP_INLINE __u64 wp_missed_periods(struct wp_firings* firings, __u64 count, __u64 period) {
+  // A late firing leaves a lag, which the next one, on time again, takes back.
+  __s64 lag = firings->lag + (count - firings->last_count) - period;
+  if (lag < 0 || firings->last_count == 0 || period == 0) lag = 0;
+  const __u64 missed = (__u64)lag < period ? 0 : (__u64)lag / period;
   firings->last_count = count;
+  firings->lag = lag - missed * period;
+  return missed;
+}
+
+// When the program was skipped, the timer kept its beat. When it comes well off the beat, the CPU
+// could not be interrupted, as while a hypervisor handles a fault: nothing fired, and the whole
+// time went to the instruction that is sampled now. Much longer, and the machine was paused.
+WP_INLINE int wp_was_timer_held_up(const struct wp_firings* firings, __u64 missed_ns) {
+  enum { ON_THE_BEAT_NS = 50000, PAUSED_NS = 250000000 };
+  return firings->lag > ON_THE_BEAT_NS && missed_ns < PAUSED_NS &&
+         firings->last_outcome != WP_OUTCOME_IDLE;
+}
+
+WP_INLINE void wp_account(struct wp_firings* firings, enum wp_outcome outcome, __u64 missed) {
+  if (missed != 0) {
+    // An idle virtual CPU is often woken late; what it missed was idle time.
+    enum wp_outcome cause = WP_OUTCOME_SKIPPED;
+    if (outcome == WP_OUTCOME_FILTERED && firings->last_outcome == outcome) cause = outcome;
+    if (outcome == WP_OUTCOME_IDLE || firings->last_outcome == WP_OUTCOME_IDLE) {
+      cause = WP_OUTCOME_IDLE;
+    }
+    firings->outcomes[cause] += missed;
+  }
   firings->last_outcome = outcome;
   ++firings->outcomes[outcome];
 }
@@ -126,8 +136,14 @@ int wp_on_firing(struct bpf_perf_event_data* context) {
   struct bpf_perf_event_value value = {.counter = start_ns};
   if (!(cookie & WP_EVENT_IS_CLOCK)) bpf_perf_prog_read_value(context, &value, sizeof value);
 
-  const enum wp_outcome outcome = wp_take_sample(context, cpu, start_ns, event, period);
-  wp_account(&cpu->events[event], value.counter, period, outcome);
+  struct wp_firings* firings = &cpu->events[event];
+  __u64 missed = wp_missed_periods(firings, value.counter, period);
+  __u64 weight = period;
+  if ((cookie & WP_EVENT_IS_CLOCK) && wp_was_timer_held_up(firings, missed * period)) {
+    weight += missed * period;
+    missed = 0;
+  }
+  wp_account(firings, wp_take_sample(context, cpu, start_ns, event, weight), missed);
   cpu->run_ns += bpf_ktime_get_ns() - start_ns;
   return 0;
 }

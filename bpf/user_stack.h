@@ -151,15 +151,24 @@ WP_INLINE int wp_rule_for(struct wp_walk* walk, __u64 address, struct wp_rule* r
 
 #include "bpf/walk.h"
 
-__noinline int wp_next_frame(struct wp_walk* walk) {
+// With the usual mitigations a return costs as much as a frame, so each call walks several.
+enum { WP_FRAMES_PER_ROUND = 8 };
+
+__noinline int wp_next_frames(struct wp_walk* walk) {
   if (!walk) return 1;
-  const int end = wp_walk_one_frame(walk);
-  walk->end = end;
-  return end != WP_END_NOT_YET;
+#pragma clang loop unroll(disable)
+  for (int frame = 0; frame < WP_FRAMES_PER_ROUND; ++frame) {
+    const int end = wp_walk_one_frame(walk);
+    if (end != WP_END_NOT_YET) {
+      walk->end = end;
+      return 1;
+    }
+  }
+  return 0;
 }
 
 static long wp_walk_round(__u32 round __attribute__((unused)), struct wp_walk** walk) {
-  __u64 stop = wp_next_frame(*walk);
+  __u64 stop = wp_next_frames(*walk);
   WP_OPAQUE(stop);  // the verifier must see that the result is 0 or 1
   return stop & 1;
 }
@@ -209,7 +218,7 @@ __noinline int wp_walk_user_stack(struct wp_walk* walk) {
   if (!wp_find_process(tables, walk, &trusted_until_ns)) return WP_END_NOT_LOADED;
 
   struct wp_walk* argument = walk;
-  bpf_loop(WP_MAX_USER_FRAMES + 1, wp_walk_round, &argument, 0);
+  bpf_loop(WP_MAX_USER_FRAMES / WP_FRAMES_PER_ROUND + 1, wp_walk_round, &argument, 0);
   const int end = walk->end;
   const int expected = end <= WP_END_TRUNCATED || end == WP_END_NOT_LOADED ||
                        end == WP_END_UNREADABLE_BINARY || walk->record.time_ns < trusted_until_ns;

@@ -15,6 +15,14 @@
 #include "bpf/abi.h"
 #include "bpf/tables.h"
 
+// For the rarer steps. In BPF they are global functions, which keeps them out of the hot loop and
+// has them verified once; the verifier then wants their pointers checked for null.
+#ifdef __bpf__
+#define WP_APART __attribute__((noinline))
+#else
+#define WP_APART static inline
+#endif
+
 // No sane frame is larger, so a frame pointer that leads further is just a number.
 enum { WP_MAX_FRAME_RECORD_DISTANCE = 64 << 20 };
 
@@ -98,7 +106,8 @@ WP_INLINE int wp_step_by_rule(struct wp_walk* walk, const struct wp_rule* rule) 
   return wp_move_to_caller(cursor, return_address, cfa, 0);
 }
 
-WP_INLINE int wp_step_by_frame_pointer(struct wp_walk* walk) {
+WP_APART int wp_step_by_frame_pointer(struct wp_walk* walk) {
+  if (!walk) return WP_END_NO_UNWIND_INFO;
   struct wp_cursor* cursor = &walk->cursor;
   const __u64 sp = cursor->regs[WP_REG_SP];
   const enum wp_frame_state state =
@@ -125,15 +134,16 @@ WP_INLINE int wp_step_by_frame_pointer(struct wp_walk* walk) {
 }
 
 // Restores one of the registers that the kernel saved at `frame` for a signal handler.
-WP_INLINE int wp_restore_signal_register(struct wp_walk* walk, __u64 frame, __u64 reg) {
+WP_APART int wp_restore_signal_register(struct wp_walk* walk, __u64 frame, __u64 reg) {
   __u64 value = 0;
-  if (!wp_read_stack(walk, frame + wp_signal_slot(reg), &value)) return 0;
+  if (!walk || !wp_read_stack(walk, frame + wp_signal_slot(reg), &value)) return 0;
   WP_OPAQUE(reg);
   if (reg < WP_REG_COUNT) walk->cursor.regs[reg] = value;
   return 1;
 }
 
-WP_INLINE int wp_step_out_of_signal(struct wp_walk* walk) {
+WP_APART int wp_step_out_of_signal(struct wp_walk* walk) {
+  if (!walk) return WP_END_UNREADABLE_STACK;
   const __u64 frame = walk->cursor.regs[WP_REG_SP];
   for (__u64 reg = 0; reg < WP_REG_COUNT; ++reg) {
     if (!wp_restore_signal_register(walk, frame, reg)) return WP_END_UNREADABLE_STACK;
