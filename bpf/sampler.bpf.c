@@ -24,8 +24,7 @@ struct wp_scratch {
   struct wp_copy copy;
 };
 struct {
-  __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
-  __uint(max_entries, 1);
+  __uint(type, BPF_MAP_TYPE_ARRAY);  // by CPU: it is larger than a per-CPU value may be
   __type(key, __u32);
   __type(value, struct wp_scratch);
 } wp_scratch SEC(".maps");
@@ -55,8 +54,8 @@ WP_INLINE enum wp_outcome wp_take_sample(struct bpf_perf_event_data* context, st
   const struct task_struct* task = bpf_get_current_task_btf();
   if (task->pid == 0) return WP_OUTCOME_IDLE;
   if (!wp_current_task_is_target()) return WP_OUTCOME_FILTERED;
-  const __u32 only = 0;
-  struct wp_scratch* scratch = bpf_map_lookup_elem(&wp_scratch, &only);
+  const __u32 cpu_number = bpf_get_smp_processor_id();
+  struct wp_scratch* scratch = bpf_map_lookup_elem(&wp_scratch, &cpu_number);
   if (!scratch) return WP_OUTCOME_SKIPPED;
 
   struct wp_walk* walk = &scratch->walk;

@@ -13,9 +13,16 @@ struct {
   __type(value, struct wp_tables);
 } wp_unwind_tables SEC(".maps");
 
-// Nearly every return address has been seen before, and costs one cache line here rather than five
-// in the tables. CPUs share it without a lock: `check` exposes an entry that two wrote at once.
-enum { WP_RULE_CACHE_BITS = 13 };
+// Nearly every return address has been seen before, so two caches stand in front of the tables.
+// What a look-up costs is the pages that it touches, since the program that was interrupted has
+// emptied the TLB. The near cache is three pages of each CPU's scratch.
+enum { WP_NEAR_RULE_BITS = 9, WP_RULE_CACHE_BITS = 13 };
+struct wp_near_rule {
+  __u64 key;  // binary << 32 | offset
+  struct wp_rule rule;
+};
+
+// CPUs share the far one without a lock: `check` exposes an entry that two wrote at once.
 struct wp_cached_rule {
   __u64 key;
   __u64 words[2];
@@ -29,7 +36,7 @@ struct {
   __type(value, struct wp_cached_rule);
 } wp_rule_cache SEC(".maps");
 
-enum { WP_WINDOW_BYTES = 512, WP_WINDOW_BELOW_BYTES = 64 };
+enum { WP_WINDOW_BYTES = 2048, WP_WINDOW_BELOW_BYTES = 64 };
 
 // A program's scratch space for one sample.
 struct wp_walk {
@@ -43,6 +50,7 @@ struct wp_walk {
   __u64 window_start;
   __u64 window_size;
   __u64 window[WP_WINDOW_BYTES / 8];
+  struct wp_near_rule near_rules[1 << WP_NEAR_RULE_BITS];
   // A WP_OUTGOING sample with its frames.
   __u32 padding;
   __u32 type;
@@ -116,6 +124,26 @@ WP_INLINE __u64 wp_cache_check(__u64 key, const __u64* words) {
   return key * 0x9e3779b97f4a7c15ULL + words[0] * 0xc2b2ae3d27d4eb4fULL + words[1];
 }
 
+// Returns 0, and leaves `near` empty, if the rule is not loaded.
+__noinline int wp_fetch_rule(__u64 key, struct wp_near_rule* near) {
+  const __u32 index = wp_hash(key, WP_RULE_CACHE_BITS);
+  volatile struct wp_cached_rule* cached = bpf_map_lookup_elem(&wp_rule_cache, &index);
+  if (!cached || !near) return 0;
+  __u64* words = (__u64*)&near->rule;
+  words[0] = cached->words[0];
+  words[1] = cached->words[1];
+  if (cached->key != key || cached->check != wp_cache_check(key, words)) {
+    near->key = 0;
+    if (!wp_search_tables(key >> 32, key, &near->rule)) return 0;
+    cached->key = key;
+    cached->words[0] = words[0];
+    cached->words[1] = words[1];
+    cached->check = wp_cache_check(key, words);
+  }
+  near->key = key;
+  return 1;
+}
+
 WP_INLINE int wp_rule_for(struct wp_walk* walk, __u64 address, struct wp_rule* rule) {
   const struct wp_mapping* mapping = &walk->mapping;
   if (address - mapping->start >= mapping->end - mapping->start &&
@@ -134,21 +162,11 @@ WP_INLINE int wp_rule_for(struct wp_walk* walk, __u64 address, struct wp_rule* r
   }
 
   const __u64 key = (__u64)binary << 32 | offset;
-  const __u32 index = wp_hash(key, WP_RULE_CACHE_BITS);
-  volatile struct wp_cached_rule* cached = bpf_map_lookup_elem(&wp_rule_cache, &index);
-  if (!cached) return WP_END_NOT_LOADED;
-  __u64* words = (__u64*)rule;
-  words[0] = cached->words[0];
-  words[1] = cached->words[1];
-  if (cached->key == key && cached->check == wp_cache_check(key, words)) return WP_END_NOT_YET;
-  if (!wp_search_tables(binary, offset, rule)) return WP_END_NOT_LOADED;
-  cached->key = key;
-  cached->words[0] = words[0];
-  cached->words[1] = words[1];
-  cached->check = wp_cache_check(key, words);
+  struct wp_near_rule* near = &walk->near_rules[wp_hash(key, WP_NEAR_RULE_BITS)];
+  if (near->key != key && !wp_fetch_rule(key, near)) return WP_END_NOT_LOADED;
+  *rule = near->rule;
   return WP_END_NOT_YET;
 }
-
 #include "bpf/walk.h"
 
 // With the usual mitigations a return costs as much as a frame, so each call walks several.

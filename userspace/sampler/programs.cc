@@ -23,6 +23,7 @@ absl::StatusOr<std::unique_ptr<SamplerPrograms>> SamplerPrograms::Load(const wp_
   object->rodata->target = target.ForKernel();
   object->rodata->copy_budget_bytes = copy_budget_bytes;
   bpf_map__set_max_entries(object->maps.wp_cpus, CpuLimit());
+  bpf_map__set_max_entries(object->maps.wp_scratch, CpuLimit());
   bpf_program__set_autoload(object->progs.wp_inherit_mark, !target.pids.empty());
   RETURN_IF_ERROR(LoadBpfObject(object->skeleton));
   ASSIGN_OR_RETURN(programs->tables_, MapBpfArray(object->maps.wp_unwind_tables));

@@ -30,6 +30,17 @@ void ReadMappingsJob(JobContext& job) {
   job.Reply(replies);
 }
 
+// Completes a fork's mappings with those that `origin` had at the time.
+void Inherit(const Process& origin, Process& fork) {
+  AddressSpace space;
+  for (const Mapping& mapping : origin.space.mappings()) {
+    if (mapping.since_ns <= fork.forked_ns) space.Insert(mapping);
+  }
+  for (const Mapping& mapping : fork.space.mappings()) space.Insert(mapping);
+  fork.space = std::move(space);
+  fork.is_whole = true;
+}
+
 }  // namespace
 
 const std::shared_ptr<Process>& ProcessTable::Get(uint32_t pid, int64_t time_ns) {
@@ -136,26 +147,20 @@ bool ProcessTable::ReadFromProcfs(const std::shared_ptr<Process>& process, uint3
                                   int64_t sample_ns, bool is_leaf) {
   // A caller's address may be nonsense. A leaf's can't be, but mremap moves code with no record.
   if (process->is_whole && !is_leaf) return false;
+  // A fork's parent outlives it as a rule, and one reading then serves all its children.
+  if (const std::shared_ptr<Process> origin = process->origin) {
+    if (!origin->is_whole && ReadFromProcfs(origin, origin->pid, sample_ns, false)) return true;
+    process->origin = nullptr;
+    if (origin->is_whole) {
+      Inherit(*origin, *process);
+      return false;
+    }
+  }
   const int64_t pause_ns = process->is_whole ? kSecondNs : 20 * kMillisecondNs;
   const bool worth_reading = process->superseded_ns == 0 &&
                              (process->read_ns == 0 || process->read_ns + pause_ns < sample_ns);
   if (worth_reading) StartReading(process, tid);
-  if (worth_reading || process->is_being_read) return true;
-
-  // It has exited or moved on, but its parent may still have what it inherited.
-  if (!process->origin) return false;
-  if (!process->origin->is_whole) {
-    return ReadFromProcfs(process->origin, process->origin->pid, sample_ns, false);
-  }
-  AddressSpace space;
-  const std::shared_ptr<Process> origin = std::move(process->origin);
-  for (const Mapping& mapping : origin->space.mappings()) {
-    if (mapping.since_ns <= process->forked_ns) space.Insert(mapping);
-  }
-  for (const Mapping& mapping : process->space.mappings()) space.Insert(mapping);
-  process->space = std::move(space);
-  process->is_whole = true;
-  return false;
+  return worth_reading || process->is_being_read;
 }
 
 void ProcessTable::StartReading(const std::shared_ptr<Process>& process, uint32_t tid) {
