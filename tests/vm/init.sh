@@ -14,8 +14,8 @@ ip link set lo up
 mv /modules "/lib/modules/$(uname -r)"
 depmod
 modprobe -a virtio_pci virtio_console
-until [ -e /dev/vport0p1 ]; do sleep 0.01; done
-exec 3<>/dev/vport0p1
+# The port's node appears a moment before it can be opened.
+until [ -c /dev/vport0p1 ] && command exec 3<>/dev/vport0p1; do sleep 0.01; done
 echo 0 >&3
 
 while read -r size <&3; do
