@@ -14,8 +14,8 @@ inline constexpr uint32_t kFormatVersion = 1;
 inline constexpr size_t kPreambleBytes = kSignature.size() + sizeof kFormatVersion;
 
 inline constexpr size_t kMaxChunkBytes = 32 << 20;  // before compression
-inline constexpr size_t kMaxStackDepth = 4096;
-inline constexpr size_t kMaxLocations = 128;  // in one frame
+inline constexpr size_t kMaxStackDepth = 8192;  // above the deepest user and kernel stack together
+inline constexpr size_t kMaxLocations = 128;    // in one frame
 inline constexpr uint32_t kNextUnseenFrame = 0;
 
 enum ChunkField {

@@ -77,6 +77,7 @@ concept Map = requires { typename T::mapped_type; };
 
 // Appends `value` to `out` as field `number`.
 template <typename T>
+// NOLINTNEXTLINE(performance-unnecessary-value-param): Fields needs a message that it may change.
 void Encode(protozero::pbf_writer& out, int number, T value) {
   if constexpr (Varint<T>) {
     if (value != T{}) out.add_uint64(number, static_cast<uint64_t>(value));

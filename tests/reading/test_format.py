@@ -97,7 +97,7 @@ def test_bombs_are_refused_in_bounded_memory(tmp_path):
         ("expands", [field(7, message(*[bytes(many)] * 8))] * 2),
         ("expands", [field(5, message(1, 1, 1)) * 1000]),
         ("expands", [field(6, message(*[bytes(many)] * 3))]),
-        ("too deep", [field(7, message(*[[0, 0]] * 6, [0, 4000], [4000] * 2, b"\1" * 8000))]),
+        ("too deep", [field(7, message(*[[0, 0]] * 6, [0, 5000], [5000] * 2, b"\1" * 10000))]),
         ("never had", [field(7, message(*[[0]] * 6, [5], [0]))]),
     ]
     for cause, chunks in bombs:

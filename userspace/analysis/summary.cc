@@ -27,6 +27,7 @@ Summary Summarize(const Profile& profile, absl::string_view event) {
   const std::vector<Event>& events = profile.header.events;
   Summary summary = {.events = std::vector<EventSummary>(events.size())};
   std::vector<char> chosen;
+  chosen.reserve(events.size());
   for (const Event& known : events) chosen.push_back(event.empty() || known.name == event);
   for (const Sample& sample : profile.samples) {
     summary.first_sample_us = std::min(summary.first_sample_us.value_or(INT64_MAX), sample.time_us);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <list>
 #include <string>
 #include <vector>
 
@@ -15,8 +15,8 @@ class SymbolTable {
   // Skips whatever is corrupt. The table points into `file`, which must outlive it.
   static SymbolTable Read(const ElfFile& file);
 
-  SymbolTable(SymbolTable&&) = default;
-  SymbolTable& operator=(SymbolTable&&) = default;
+  SymbolTable(SymbolTable&&) noexcept = default;
+  SymbolTable& operator=(SymbolTable&&) noexcept = default;
 
   // The mangled name of the function that holds `address`, without its version; "NAME@plt" in a PLT
   // stub. Empty if no symbol covers it: a stripped function never takes its neighbour's name.
@@ -37,7 +37,7 @@ class SymbolTable {
 
   std::vector<Range> ranges_;  // sorted and disjoint
   std::vector<Range> stubs_;   // likewise
-  std::deque<std::string> stub_names_;
+  std::list<std::string> stub_names_;
 };
 
 }  // namespace wideprof

@@ -33,10 +33,12 @@ std::optional<absl::Time> ParseDateAndTime(const std::string& text, absl::TimeZo
 
 void KeepSamples(const SampleFilter& filter, Profile& profile) {
   std::vector<char> wanted_events;
+  wanted_events.reserve(profile.header.events.size());
   for (const Event& event : profile.header.events) {
     wanted_events.push_back(filter.event.empty() || event.name == filter.event);
   }
   std::vector<char> wanted_threads;
+  wanted_threads.reserve(profile.threads.size());
   for (const Thread& thread : profile.threads) {
     wanted_threads.push_back(
         (filter.pids.empty() || absl::c_linear_search(filter.pids, thread.pid)) &&

@@ -124,16 +124,16 @@ TEST(Dump, SplitsChunksAndCutsStacksThatReadersWouldRefuse) {
   const BinaryId binary = writer.AddBinary({});
   const ThreadId thread = writer.AddThread({});
   for (int i = 0; i < 2; ++i) writer.AddFrame({binary});
-  const std::vector<FrameId> stacks[] = {std::vector<FrameId>(5000, 0),
+  const std::vector<FrameId> stacks[] = {std::vector<FrameId>(9000, 0),
                                          std::vector<FrameId>(4000, 1)};
-  for (int i = 0; i < 1500; ++i) writer.AddSample({.thread = thread}, stacks[i % 2]);
+  for (int i = 0; i < 1000; ++i) writer.AddSample({.thread = thread}, stacks[i % 2]);
   const std::string bytes = writer.TakeLastChunk({});
   EXPECT_NE(bytes.find("\x28\xb5\x2f\xfd", dump::kPreambleBytes + 1), std::string::npos);
   const absl::StatusOr<Dump> dump = ParseDump(bytes, "dump");
   ASSERT_TRUE(dump.ok()) << dump.status();
-  ASSERT_EQ(dump->profile.samples.size(), 1500);
+  ASSERT_EQ(dump->profile.samples.size(), 1000);
   EXPECT_EQ(dump->profile.samples[0].end, StackEnd::kTruncated);
-  EXPECT_EQ(FramesOf(dump->profile, dump->profile.samples[0]).size(), 4096);
+  EXPECT_EQ(FramesOf(dump->profile, dump->profile.samples[0]).size(), 8192);
 }
 
 }  // namespace
