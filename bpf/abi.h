@@ -221,7 +221,7 @@ struct wp_host {
   __u32 own_pid_namespace;  // 0 if it is the root one
   __u32 may_read_user_memory;
   __u32 may_read_kernel_memory;  // not under lockdown
-  __u32 has_cgroup_v1;
+  __u32 v1_hierarchies[2];       // the cgroup hierarchies that name a task best, or 0
 };
 
 enum wp_target_flag {

@@ -111,11 +111,9 @@ struct cgrp_cset_link {
   struct list_head cgrp_link;
 };
 struct css_set {
-  struct cgroup_subsys_state* subsys[8];
   struct cgroup* dfl_cgrp;
   struct list_head cgrp_links;
 };
-enum cgroup_subsys_id { cpuacct_cgrp_id };
 
 struct task_struct {
   unsigned int flags;

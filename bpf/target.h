@@ -43,7 +43,6 @@ __noinline int wp_current_task_is_target(void) {
     return 0;
   }
   if ((target.flags & WP_TARGET_MARKED) && !wp_is_marked(task)) return 0;
-  if (!(target.flags & WP_TARGET_CGROUP)) return 1;
-  if (target.hierarchy == 0) return wp_is_under_v2_cgroup(task, target.cgroup_inode);
-  return wp_is_under_v1_cgroup(task, target.hierarchy, target.cgroup_inode);
+  return !(target.flags & WP_TARGET_CGROUP) ||
+         wp_is_under_cgroup(target.hierarchy, target.cgroup_inode);
 }

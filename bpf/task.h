@@ -94,7 +94,7 @@ __noinline int wp_describe_current_task(struct wp_task_facts* facts) {
   facts->pid = wp_visible_pid(task);
   facts->tid = wp_visible_tid(task);
   facts->pid_namespace = wp_pid_namespace(task);
-  facts->cgroup = wp_cgroup_id(wp_cgroup_of(task));
+  facts->cgroup = wp_cgroup_id_of(task);
   wp_copy_name(facts->thread_name, task);
   wp_copy_name(facts->process_name, task->group_leader);
   facts->owned = wp_is_owned(task);

@@ -8,7 +8,7 @@ from end_to_end.machine import Cases
 from end_to_end.recording import CHAIN, total
 
 CASES = Cases()
-DEPTH_LIMIT = 512
+DEPTH_LIMIT = 4096
 LINKERS = ("bfd", "gold", "lld")
 
 
@@ -24,7 +24,7 @@ def recursion_chain(depth):
 add_chains("known_chain", "chain $MS", CHAIN)
 add_chains("recursion_100", "recursion 100 $MS", recursion_chain(100))
 add_chains("recursion_300", "recursion 300 $MS", recursion_chain(300))
-add_chains("recursion_500", "recursion 500 $MS", recursion_chain(500))
+add_chains("recursion_2000", "recursion 2000 $MS", recursion_chain(2000))
 add_chains("noreturn", "noreturn $MS", "main Run EndsInCall SpinAndExit")
 add_chains("signal_plain", "signals plain $MS", "main Raise * Handler")
 add_chains("signal_nested", "signals nested $MS", "main Raise * OuterHandler * Handler")
@@ -33,9 +33,9 @@ add_chains("signal_at_first_byte", "signals fault $MS", "main Fault * Handler")
 add_chains("frame_pointers_and_libc", "frame_pointers $MS", CHAIN)
 
 
-@CASES.add("record -- recursion 2000 $MS")
-def recursion_2000_is_truncated(found):
-    found.expect_no_wrong_frame("recursion", recursion_chain(2000))
+@CASES.add("record -- recursion 6000 $MS")
+def recursion_6000_is_truncated(found):
+    found.expect_no_wrong_frame("recursion", recursion_chain(6000))
     spinning = [stack for stack in found.of("recursion") if "Leaf" in stack.user]
     assert {stack.end for stack in spinning} == {"truncated"}
     assert {len(stack.user) for stack in spinning} == {DEPTH_LIMIT}

@@ -11,6 +11,7 @@
 #include "userspace/cli/dump_file.h"
 #include "userspace/cli/host_commands.h"
 #include "userspace/cli/measured_run.h"
+#include "userspace/cli/text_table.h"
 #include "userspace/sampler/host.h"
 #include "userspace/sampler/recording.h"
 
@@ -66,9 +67,9 @@ std::string DescribeResult(const Recording& recording, const Totals& totals, int
   if (lost > 0)
     absl::StrAppend(&text, " (", absl::StrJoin(reasons, ", ", absl::PairFormatter(" ")), ")");
   if (const uint64_t firings = recording.samples() + lost; firings > 0) {
-    // Rounded down, so that 100.0% means all.
-    const uint64_t per_mille = recording.complete_samples() * 1000 / firings;
-    absl::StrAppendFormat(&text, ", %d.%d%% complete", per_mille / 10, per_mille % 10);
+    const double share =
+        static_cast<double>(recording.complete_samples()) / static_cast<double>(firings);
+    absl::StrAppend(&text, ", ", FormatPercent(share), " complete");
   }
   const auto cost_ns = static_cast<double>(totals.cost.bpf_ns + totals.cost.process_ns);
   absl::StrAppendFormat(&text, "; cost %s of CPU with start-up (%.2f%% of the machine)",

@@ -96,12 +96,13 @@ std::vector<CgroupMount> ParseCgroupMounts(absl::string_view mountinfo, absl::st
     const Words options = absl::StrSplit(filesystem[2], ',');
     const uint32_t hierarchy = filesystem[0] == "cgroup" ? HierarchyWith(options, own) : 0;
     if (hierarchy == 0 && filesystem[0] != "cgroup2") continue;
-    mounts.push_back({Unescaped(mount[4]), Unescaped(mount[3]), hierarchy,
-                      std::ranges::count(options, absl::string_view("cpuacct")) != 0});
+    const auto has = [&options](absl::string_view name) {
+      return std::ranges::count(options, name) != 0;
+    };
+    const int rank = hierarchy == 0 ? 0 : has("name=systemd") ? 1 : has("cpuacct") ? 2 : 3;
+    mounts.push_back({Unescaped(mount[4]), Unescaped(mount[3]), hierarchy, rank});
   }
-  std::ranges::stable_sort(mounts, {}, [](const CgroupMount& mount) {
-    return std::pair(mount.hierarchy != 0, !mount.accounts_cpu);
-  });
+  std::ranges::stable_sort(mounts, {}, &CgroupMount::rank);
   return mounts;
 }
 

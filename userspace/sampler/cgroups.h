@@ -13,11 +13,11 @@ struct CgroupMount {
   std::string folder;
   std::string root;        // the cgroup that is mounted there
   uint32_t hierarchy = 0;  // 0 for v2
-  bool accounts_cpu = false;
+  int rank = 0;            // lower for a hierarchy that says more of a task
 };
 
-// From the text of /proc/self/mountinfo and /proc/self/cgroup. v2 comes first, then the v1
-// hierarchy that accounts for CPU time.
+// From the text of /proc/self/mountinfo and /proc/self/cgroup. v2 comes first, then systemd's v1
+// hierarchy, then the one that accounts for CPU time.
 std::vector<CgroupMount> ParseCgroupMounts(absl::string_view mountinfo, absl::string_view own);
 std::vector<CgroupMount> CgroupMounts();
 

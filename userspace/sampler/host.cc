@@ -12,11 +12,11 @@
 #include <tuple>
 
 #include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "userspace/base/file.h"
 #include "userspace/elf/elf_file.h"
+#include "userspace/sampler/cgroups.h"
 #include "userspace/sampler/cpus.h"
 #include "userspace/unwind/copied_stack.h"
 
@@ -168,9 +168,12 @@ HostAbilities ProbeHost() {
       .may_read_user_memory = CanReadUserMemorySafely(names.release, names.version),
       .may_read_kernel_memory = libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT,
                                                         BPF_FUNC_probe_read_kernel, nullptr) == 1,
-      // v2's line is the only one that starts with 0.
-      .has_cgroup_v1 = !absl::StartsWith(ReadFirstLine("/proc/self/cgroup"), "0:"),
   };
+  std::vector<CgroupMount> mounts = CgroupMounts();
+  std::erase_if(mounts, [](const CgroupMount& mount) { return mount.hierarchy == 0; });
+  for (size_t i = 0; i < 2 && !mounts.empty(); ++i) {
+    host.for_kernel.v1_hierarchies[i] = mounts[std::min(i, mounts.size() - 1)].hierarchy;
+  }
   if (host.for_kernel.may_read_user_memory == 0) {
     host.limitations.push_back(
         absl::StrCat("user stacks have only their leaf: reading them can deadlock Linux ",

@@ -55,6 +55,7 @@ absl::StatusOr<std::unique_ptr<Sampler>> Sampler::Create(SamplerConfig config, E
   std::unique_ptr<Sampler> sampler(
       new Sampler(std::move(config), loop, runner, std::move(programs), std::move(files)));
   sampler->notices_ = std::move(host.limitations);
+  ASSIGN_OR_RETURN(sampler->machine_changes_, MachineChanges::Create(loop));
   for (const int cpu : OnlineCpus()) RETURN_IF_ERROR(sampler->OpenCpu(cpu));
   return sampler;
 }
@@ -64,6 +65,7 @@ absl::Status Sampler::OpenCpu(int cpu) {
   RETURN_IF_ERROR(stream_.OpenCpu(cpu));
   std::vector<Source>& sources = sources_[cpu];
   sources.clear();
+  for (wp_firings& firings : programs_->cpus()[cpu].events) firings.last_count = 0;
   if (!config_.target.IncludesCpu(cpu)) return absl::OkStatus();
   for (size_t index = 0; index < config_.events.size(); ++index) {
     const SampledEvent& event = config_.events[index];
@@ -82,7 +84,9 @@ absl::Status Sampler::OpenCpu(int cpu) {
   return absl::OkStatus();
 }
 
-void Sampler::SwitchEvents(unsigned long request) {  // NOLINT(google-runtime-int)
+void Sampler::SwitchEvents(bool on) {
+  is_firing_ = on;
+  const auto request = on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE;
   for (const auto& [cpu, sources] : sources_) {
     for (const Source& source : sources) ioctl(source.event.get(), request, 0);
   }
@@ -92,10 +96,25 @@ void Sampler::Start(StackResolver::Sink sink) {
   resolver_.emplace(processes_, loader_, store_, std::move(sink));
   programs_->ArmDoorbell();
   next_tick_ns_ = MonotonicNs() + kTickNs;
-  SwitchEvents(PERF_EVENT_IOC_ENABLE);
+  SwitchEvents(true);
+}
+
+void Sampler::Adapt(const MachineChanges::Changes& changes) {
+  kernel_code_changed_ |= changes.modules_changed;
+  if (changes.restarted_cpus.empty() || !is_firing_) return;
+  Drain(0);
+  for (const int cpu : changes.restarted_cpus) {
+    const absl::Status status = OpenCpu(cpu);
+    const std::string notice = absl::StrCat(status.message(), ", so it was not sampled");
+    if (!status.ok() && std::ranges::count(notices_, notice) == 0) notices_.push_back(notice);
+  }
+  SwitchEvents(true);
+  // Processes have run there with nobody listening.
+  OnMappingsLost();
 }
 
 void Sampler::Work() {
+  Adapt(machine_changes_->Take());
   const int64_t now_ns = MonotonicNs();
   const bool is_tick = now_ns >= next_tick_ns_;
   if (is_tick) Tick(now_ns);
@@ -120,11 +139,10 @@ void Sampler::Drain(int64_t give_up_before_ns) {
   processes_.OnCaughtUp(now_ns);
   resolver_->Retry(give_up_before_ns);
   resolver_->Publish(now_ns);
-  if (std::exchange(kernel_code_changed_, false)) kernel_symbols_.Recheck();
 }
 
 void Sampler::Stop() {
-  SwitchEvents(PERF_EVENT_IOC_DISABLE);
+  SwitchEvents(false);
   const int64_t stop_ns = MonotonicNs();
   Drain(stop_ns - kMaxSampleWaitNs);
   while (resolver_->has_waiting() || (!(urgent_jobs_.idle() && hash_jobs_.idle()) &&
@@ -137,6 +155,7 @@ void Sampler::Stop() {
 void Sampler::OnSample(const wp_sample& head, uint32_t cpu, absl::Span<const uint64_t> frames,
                        std::optional<CopiedStack> copy) {
   if (copy) ++stacks_finished_late_;
+  if (std::exchange(kernel_code_changed_, false)) kernel_symbols_.Recheck();
   resolver_->Add(head, cpu, frames, std::move(copy));
 }
 

@@ -16,6 +16,7 @@
 #include "userspace/base/job_pool.h"
 #include "userspace/sampler/events.h"
 #include "userspace/sampler/kernel_symbols.h"
+#include "userspace/sampler/machine_changes.h"
 #include "userspace/sampler/programs.h"
 #include "userspace/sampler/record_stream.h"
 #include "userspace/sampler/target.h"
@@ -66,7 +67,8 @@ class Sampler final : private RecordStream::Listener {
   absl::Status OpenCpu(int cpu);
   void Drain(int64_t give_up_before_ns);
   void Tick(int64_t now_ns);
-  void SwitchEvents(unsigned long request);  // NOLINT(google-runtime-int): ioctl's type
+  void Adapt(const MachineChanges::Changes& changes);
+  void SwitchEvents(bool on);
 
   void OnReadable() override { is_readable_ = true; }
   void OnSample(const wp_sample& head, uint32_t cpu, absl::Span<const uint64_t> frames,
@@ -89,6 +91,7 @@ class Sampler final : private RecordStream::Listener {
   std::optional<StackResolver> resolver_;
   RecordStream stream_;
   KernelSymbols kernel_symbols_;
+  std::unique_ptr<MachineChanges> machine_changes_;
   absl::flat_hash_map<uint64_t, std::string> cgroup_paths_;
   absl::btree_map<int, std::vector<Source>> sources_;
 
@@ -96,6 +99,7 @@ class Sampler final : private RecordStream::Listener {
   uint64_t stacks_finished_late_ = 0;
   uint64_t seen_job_progress_ = 0;
   int64_t next_tick_ns_ = 0;
+  bool is_firing_ = false;
   bool is_readable_ = false;
   bool kernel_code_changed_ = false;
 };
