@@ -32,6 +32,7 @@ enum {
   WP_REG_COUNT = 17,
   WP_REG_LINK = 0xff,  // none: a call pushes the return address
   WP_RED_ZONE_BYTES = 128,
+  WP_SIGNAL_STACK_BASE_SLOT = 16,  // uc_stack.ss_sp, counted as in wp_signal_slot
   // The frame record is the top of its frame, so it gives the caller's stack pointer.
   WP_FRAME_RECORD_GIVES_SP = 1,
 };
@@ -64,6 +65,7 @@ enum {
   WP_REG_PC = 32,
   WP_REG_COUNT = 33,
   WP_RED_ZONE_BYTES = 0,
+  WP_SIGNAL_STACK_BASE_SLOT = 128 + 16,
   // The frame record may lie anywhere in its frame.
   WP_FRAME_RECORD_GIVES_SP = 0,
 };

@@ -20,11 +20,13 @@ __u32 doorbell_armed;
     record_type record;          \
   }
 
-// Sends the first `bytes` from the record of a WP_OUTGOING. Returns 0 if the buffer is full.
-#define wp_send(context, outgoing, record_type, bytes)                               \
-  ((outgoing)->type = (record_type),                                                 \
-   bpf_perf_event_output(context, &wp_records, BPF_F_CURRENT_CPU, &(outgoing)->type, \
-                         sizeof(__u32) + (bytes)) == 0)
+// Sends the first `bytes` of the record that follows `type` in a WP_OUTGOING. Returns 0 if the
+// buffer is full.
+WP_INLINE int wp_send(void* context, __u32* type, enum wp_record_type value, __u64 bytes) {
+  *type = value;
+  return bpf_perf_event_output(context, &wp_records, BPF_F_CURRENT_CPU, type,
+                               sizeof *type + bytes) == 0;
+}
 
 WP_INLINE void wp_wake_user_space(void* context) {
   if (!doorbell_armed) return;

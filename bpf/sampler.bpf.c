@@ -38,7 +38,7 @@ WP_INLINE void wp_announce_cgroup(void* context, __u64 cgroup, struct wp_copy* c
   if (*known == cgroup) return;
   struct wp_cgroup_path* path = &copy->cgroup.record;
   wp_read_cgroup_path(path);
-  if (wp_send(context, &copy->cgroup, WP_RECORD_CGROUP, sizeof *path)) *known = path->cgroup;
+  if (wp_send(context, &copy->cgroup.type, WP_RECORD_CGROUP, sizeof *path)) *known = path->cgroup;
 }
 
 WP_INLINE __u16 wp_walk_kernel_stack(struct bpf_perf_event_data* context, __u64* frames) {
@@ -83,7 +83,7 @@ WP_INLINE enum wp_outcome wp_take_sample(struct bpf_perf_event_data* context, st
   sample->user_depth = depth - sample->kernel_depth;
   WP_OPAQUE(depth);
   if (depth > WP_MAX_KERNEL_FRAMES + WP_MAX_USER_FRAMES) return WP_OUTCOME_SKIPPED;
-  const int sent = wp_send(context, walk, WP_RECORD_SAMPLE, sizeof *sample + depth * 8);
+  const int sent = wp_send(context, &walk->type, WP_RECORD_SAMPLE, sizeof *sample + depth * 8);
   // The process may not live long, and its next samples need the table.
   if (sample->has_copy) wp_wake_user_space(context);
   return sent ? WP_OUTCOME_SENT : WP_OUTCOME_BUFFER_FULL;

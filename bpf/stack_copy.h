@@ -42,7 +42,7 @@ static long wp_copy_page(__u32 round __attribute__((unused)), struct wp_copy_loo
   if (bpf_probe_read_user(page->bytes, size, (const void*)copy->next) == 0) {
     page->address = copy->next;
     page->size = size;
-    if (!wp_send(loop->context, &copy->page, WP_RECORD_STACK_PAGE,
+    if (!wp_send(loop->context, &copy->page.type, WP_RECORD_STACK_PAGE,
                  __builtin_offsetof(struct wp_stack_page, bytes) + size)) {
       return 1;
     }
@@ -63,6 +63,40 @@ __noinline __u64 wp_stack_height(__u64 sp) {
   return height <= WP_MAX_FRAME_RECORD_DISTANCE ? height : 0;
 }
 
+struct wp_context_search {
+  __u64 base;  // of the alternate signal stack
+  __u64 size;
+  __u64 interrupted_sp;
+};
+
+// The kernel describes the alternate stack in each signal context, so its base gives one away.
+static long wp_try_signal_context(__u32 round, struct wp_context_search* search) {
+  const __u64 frame = ((search->base + search->size) & ~15ULL) - 16 * (__u64)round;
+  __u64 word = 0;
+  bpf_probe_read_user(&word, sizeof word, (const void*)(frame + WP_SIGNAL_STACK_BASE_SLOT));
+  if (word != search->base) return 0;
+  bpf_probe_read_user(&word, sizeof word, (const void*)(frame + wp_signal_slot(WP_REG_SP)));
+  search->interrupted_sp = word;
+  return 1;
+}
+
+// If `sp` is on the alternate signal stack: where the stack that the signal interrupted stands.
+__noinline __u64 wp_interrupted_stack(__u64 sp) {
+  enum { MAX_SIGNAL_FRAME_BYTES = 16 << 10 };
+  const struct task_struct* task = bpf_get_current_task_btf();
+  struct wp_context_search search = {task->sas_ss_sp, task->sas_ss_size, 0};
+  if (sp - search.base >= search.size) return 0;
+  bpf_loop(MAX_SIGNAL_FRAME_BYTES / 16, wp_try_signal_context, &search, 0);
+  return search.interrupted_sp;
+}
+
+WP_INLINE void wp_copy_stack_from(__u64 sp, struct wp_copy_loop* loop) {
+  const __u64 height = wp_stack_height(sp);
+  loop->copy->next = (sp & ~7ULL) - WP_RED_ZONE_BYTES;
+  loop->copy->end = (sp + (height ? height : WP_BLIND_COPY_BYTES)) & ~7ULL;
+  bpf_loop(WP_MAX_COPY_SPAN_BYTES / WP_PAGE_BYTES, wp_copy_page, loop, 0);
+}
+
 // Returns 0 if this CPU has used its budget or the buffer is full.
 WP_INLINE int wp_send_stack_copy(void* context, struct wp_walk* walk, struct wp_copy* copy,
                                  struct wp_cpu* cpu) {
@@ -70,19 +104,17 @@ WP_INLINE int wp_send_stack_copy(void* context, struct wp_walk* walk, struct wp_
   if (used + WP_PAGE_BYTES > copy_budget_bytes) return 0;
   __u64 allowance = copy_budget_bytes - used;
   if (allowance > WP_MAX_COPIED_BYTES) allowance = WP_MAX_COPIED_BYTES;
-  const __u64 sp = walk->cursor.regs[WP_REG_SP] & ~7ULL;
-  const __u64 height = wp_stack_height(sp);
-  copy->next = sp - WP_RED_ZONE_BYTES;
-  copy->end = sp + (height ? height : WP_BLIND_COPY_BYTES);
   copy->allowance = allowance;
   copy->page.record.time_ns = walk->record.time_ns;
   struct wp_copy_loop loop = {context, copy};
-  bpf_loop(WP_MAX_COPY_SPAN_BYTES / WP_PAGE_BYTES, wp_copy_page, &loop, 0);
+  wp_copy_stack_from(walk->cursor.regs[WP_REG_SP], &loop);
+  const __u64 interrupted_sp = wp_interrupted_stack(walk->cursor.regs[WP_REG_SP]);
+  if (interrupted_sp) wp_copy_stack_from(interrupted_sp, &loop);
   cpu->copied_bytes += allowance - copy->allowance + sizeof(struct wp_resume);
 
   struct wp_resume* resume = &copy->resume.record;
   resume->time_ns = walk->record.time_ns;
   resume->cursor = walk->cursor;
   resume->code = walk->cursor.interrupted ? wp_read_code(walk, walk->cursor.regs[WP_REG_PC]) : 0;
-  return wp_send(context, &copy->resume, WP_RECORD_RESUME, sizeof *resume);
+  return wp_send(context, &copy->resume.type, WP_RECORD_RESUME, sizeof *resume);
 }

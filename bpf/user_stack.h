@@ -236,7 +236,7 @@ __noinline int wp_walk_user_stack(struct wp_walk* walk) {
   if (!wp_find_process(tables, walk, &trusted_until_ns)) return WP_END_NOT_LOADED;
 
   struct wp_walk* argument = walk;
-  bpf_loop(WP_MAX_USER_FRAMES / WP_FRAMES_PER_ROUND + 1, wp_walk_round, &argument, 0);
+  bpf_loop(WP_MAX_USER_FRAMES / WP_FRAMES_PER_ROUND + 1, wp_walk_round, (void*)&argument, 0);
   const int end = walk->end;
   const int expected = end <= WP_END_TRUNCATED || end == WP_END_NOT_LOADED ||
                        end == WP_END_UNREADABLE_BINARY || walk->record.time_ns < trusted_until_ns;

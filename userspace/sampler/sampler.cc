@@ -1,6 +1,7 @@
 #include "userspace/sampler/sampler.h"
 
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 
 #include <algorithm>
 #include <bit>
@@ -12,6 +13,7 @@
 namespace wideprof {
 namespace {
 
+constexpr int kReaderNiceness = -10;
 constexpr size_t kUrgentJobs = 8;
 constexpr size_t kHashJobs = 16;
 constexpr int64_t kTickNs = kSecondNs;
@@ -48,6 +50,8 @@ absl::StatusOr<std::unique_ptr<Sampler>> Sampler::Create(SamplerConfig config, E
                                                          JobRunner& runner) {
   RETURN_IF_ERROR(CheckHost());
   RaiseDescriptorLimit();
+  // We use little CPU, but a late reader loses samples. The jobs stay at the caller's priority.
+  if (getpriority(PRIO_PROCESS, 0) == 0) setpriority(PRIO_PROCESS, 0, kReaderNiceness);
   HostAbilities host = ProbeHost();
   ASSIGN_OR_RETURN(auto programs, SamplerPrograms::Load(host.for_kernel, config.target,
                                                         SampleBufferBytes(config) / 2));
@@ -93,7 +97,16 @@ void Sampler::SwitchEvents(bool on) {
 }
 
 void Sampler::Start(StackResolver::Sink sink) {
-  resolver_.emplace(processes_, loader_, store_, std::move(sink));
+  resolver_.emplace(processes_, loader_, store_, SampleBufferBytes(config_) * 16, std::move(sink));
+  // A command is about to exec, after which its first samples' mappings could not be had.
+  if (config_.target.pids.size() == 1) {
+    const uint32_t pid = config_.target.pids[0];
+    processes_.ReadFromProcfs(processes_.Get(pid, MonotonicNs()), pid, MonotonicNs(), true);
+    for (const int64_t end_ns = MonotonicNs() + kSecondNs;
+         !urgent_jobs_.idle() && MonotonicNs() < end_ns;) {
+      loop_.RunOnce(end_ns);
+    }
+  }
   programs_->ArmDoorbell();
   next_tick_ns_ = MonotonicNs() + kTickNs;
   SwitchEvents(true);

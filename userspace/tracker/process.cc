@@ -44,7 +44,7 @@ void AddressSpace::Insert(Mapping mapping) {
 
   absl::InlinedVector<Mapping, 3> pieces;
   std::optional<Mapping> tail;
-  int64_t earliest_ns = mapping.since_ns;
+  std::optional<int64_t> joined_since_ns;
   bool replaces = false;
   for (auto old = first; old != last; ++old) {
     // More of the same code, as when mprotect has joined two pieces of it, is no replacement.
@@ -55,7 +55,7 @@ void AddressSpace::Insert(Mapping mapping) {
         mapping.start = old->start;
       }
       mapping.end = std::max(mapping.end, old->end);
-      earliest_ns = std::min(earliest_ns, old->since_ns);
+      joined_since_ns = std::max(joined_since_ns.value_or(0), old->since_ns);
       mapping.replaced = std::max(mapping.replaced, old->replaced);
       continue;
     }
@@ -68,7 +68,7 @@ void AddressSpace::Insert(Mapping mapping) {
       tail->start = mapping.end;
     }
   }
-  if (!replaces) mapping.since_ns = earliest_ns;
+  if (!replaces) mapping.since_ns = joined_since_ns.value_or(mapping.since_ns);
   pieces.push_back(std::move(mapping));
   if (tail) pieces.push_back(*std::move(tail));
   if (list.size() - (last - first) + pieces.size() > WP_MAX_MAPPINGS) {

@@ -1,5 +1,7 @@
 #include "userspace/tracker/stack_resolver.h"
 
+#include <malloc.h>
+
 #include <algorithm>
 #include <cstring>
 
@@ -8,7 +10,7 @@
 namespace wideprof {
 namespace {
 
-constexpr size_t kMaxWaitingBytes = 4 << 20;
+constexpr size_t kBurstBytes = 256 << 10;
 // A failed walk is sent for a second opinion. If that fails too, the next ones are not, for a
 // while.
 constexpr int64_t kTrustNs = 250 * kMillisecondNs;
@@ -66,7 +68,7 @@ void StackResolver::Add(const wp_sample& head, uint32_t cpu, absl::Span<const ui
   if (Advance(work)) return Deliver(work);
   NoteWhatKernelLacks(work);
   work.size_bytes = sizeof work + frames.size() * 8 + (work.copy ? work.copy->size_bytes() : 0);
-  if (waiting_bytes_ + work.size_bytes > kMaxWaitingBytes) return GiveUp(work);
+  if (waiting_bytes_ + work.size_bytes > max_waiting_bytes_) return GiveUp(work);
   waiting_bytes_ += work.size_bytes;
   waiting_.push_back(std::move(work));
 }
@@ -195,6 +197,7 @@ void StackResolver::Deliver(Work& work) {
 }
 
 void StackResolver::Retry(int64_t give_up_before_ns) {
+  peak_waiting_bytes_ = std::max(peak_waiting_bytes_, waiting_bytes_);
   waiting_.remove_if([&](Work& work) {
     if (Advance(work)) {
       Deliver(work);
@@ -206,6 +209,8 @@ void StackResolver::Retry(int64_t give_up_before_ns) {
     waiting_bytes_ -= work.size_bytes;
     return true;
   });
+  // The allocator would keep a burst's memory for good.
+  if (waiting_.empty() && std::exchange(peak_waiting_bytes_, 0) > kBurstBytes) malloc_trim(0);
 }
 
 void StackResolver::NoteWhatKernelLacks(const Work& work) {

@@ -35,8 +35,13 @@ class StackResolver {
  public:
   using Sink = std::function<void(const ResolvedSample&)>;
 
-  StackResolver(ProcessTable& processes, FileLoader& loader, TableStore& store, Sink sink)
-      : processes_(processes), loader_(loader), store_(store), sink_(std::move(sink)) {}
+  StackResolver(ProcessTable& processes, FileLoader& loader, TableStore& store,
+                size_t max_waiting_bytes, Sink sink)
+      : processes_(processes),
+        loader_(loader),
+        store_(store),
+        max_waiting_bytes_(max_waiting_bytes),
+        sink_(std::move(sink)) {}
 
   // `frames` is as in the record. Every sample reaches the sink once, now or later.
   void Add(const wp_sample& head, uint32_t cpu, absl::Span<const uint64_t> frames,
@@ -85,9 +90,11 @@ class StackResolver {
   ProcessTable& processes_;
   FileLoader& loader_;
   TableStore& store_;
+  const size_t max_waiting_bytes_;
   Sink sink_;
   std::list<Work> waiting_;
   size_t waiting_bytes_ = 0;
+  size_t peak_waiting_bytes_ = 0;
   absl::flat_hash_map<std::shared_ptr<Process>, Update> updates_;
   std::vector<UserFrame> frames_;  // kept for its capacity
 };

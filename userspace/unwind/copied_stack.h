@@ -15,7 +15,7 @@ namespace wideprof {
 // What BPF sent for a walk that it could not finish. These bytes go no further than the sampler.
 class CopiedStack {
  public:
-  // Pages come in order of address, and then where to go on from.
+  // Pages come first, and then where to go on from.
   void AddPage(uint64_t address, absl::string_view bytes);
   void SetStart(const wp_cursor& cursor, uint32_t code);
   size_t size_bytes() const { return bytes_.capacity(); }

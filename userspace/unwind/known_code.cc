@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
+#include "userspace/unwind/arm64_flow.h"
 
 namespace wideprof {
 namespace {
@@ -62,6 +63,11 @@ void AppendBareFunction(absl::string_view code, uint64_t address, std::vector<Ru
   spans.push_back({end - 1, end, AfterPushing(0)});
 }
 
+wp_rule Corrected(const wp_rule& rule) { return rule; }
+
+// Instructions can't be told apart without decoding them all, so frame pointers have to do.
+std::vector<RuleSpan> InferRules(const ElfFile& /*elf*/) { return {}; }
+
 #else
 
 constexpr uint16_t kMachine = EM_AARCH64;
@@ -94,6 +100,18 @@ void AppendStub(absl::string_view stub, uint64_t address, std::vector<RuleSpan>&
 // .init and .fini keep a frame record.
 void AppendBareFunction(absl::string_view, uint64_t, std::vector<RuleSpan>&) {}
 
+// In some versions of glibc the table for lazy binding leaves out the 16 bytes that the PLT pushed.
+// That shows as a return address above its own frame.
+wp_rule Corrected(wp_rule rule) {
+  if (rule.kind == WP_RULE_FRAME && rule.return_offset == 8) {
+    rule.cfa_offset += 16;
+    rule.return_offset -= 16;
+  }
+  return rule;
+}
+
+std::vector<RuleSpan> InferRules(const ElfFile& elf) { return InferArm64Rules(elf); }
+
 #endif
 
 // Lays `added` over the end of `spans`, whose last few it may cut short.
@@ -107,7 +125,7 @@ void Overlay(const RuleSpan& added, std::vector<RuleSpan>& spans) {
 
 uint16_t NativeElfMachine() { return kMachine; }
 
-KnownCode::KnownCode(const ElfFile& elf) : entry_(elf.entry()) {
+KnownCode::KnownCode(const ElfFile& elf) : entry_(elf.entry()), inferred_(InferRules(elf)) {
   for (const char* name : {".plt", ".plt.got", ".plt.sec", ".iplt", ".init", ".fini"}) {
     if (const auto section = elf.FindSection(name)) {
       sections_.push_back(
@@ -155,6 +173,14 @@ void KnownCode::FillGap(absl::string_view gap, uint64_t address, bool function_f
                      std::min(end, address + at + kSignalReturn.size() + 1),
                      {.kind = WP_RULE_SIGNAL}});
   }
+  const std::vector<RuleSpan> known = added;
+  for (auto span = std::ranges::lower_bound(inferred_, address, {}, &RuleSpan::begin);
+       span != inferred_.end() && span->end <= end; ++span) {
+    const auto overlaps = [span](const RuleSpan& other) {
+      return other.begin < span->end && span->begin < other.end;
+    };
+    if (std::ranges::none_of(known, overlaps)) added.push_back(*span);
+  }
   std::stable_sort(added.begin(), added.end(),
                    [](const RuleSpan& a, const RuleSpan& b) { return a.begin < b.begin; });
   for (const RuleSpan& span : added) {
@@ -170,6 +196,7 @@ std::vector<RuleSpan> KnownCode::Complete(const std::vector<RuleSpan>& spans,
   for (RuleSpan span : spans) {
     span.begin = std::max(span.begin, next);  // corrupt tables may overlap
     if (span.begin >= span.end) continue;
+    span.rule = Corrected(span.rule);
     if (span.begin > next) {
       FillGap(code.substr(next - address, span.begin - next), next, true, result);
     }

@@ -1,6 +1,7 @@
 // Rules for the code that linkers, C libraries and the kernel ship without unwind tables: PLT
 // stubs, signal trampolines, entry points and the middle of clone. It is recognized by its place
-// or its bytes, so this and bpf/arch.h hold all that the unwinder knows of an architecture.
+// or its bytes, so this, arm64_flow.h and bpf/arch.h hold all that the unwinder knows of an
+// architecture.
 #pragma once
 
 #include <cstdint>
@@ -39,6 +40,7 @@ class KnownCode {
                std::vector<RuleSpan>& spans) const;
 
   uint64_t entry_;
+  std::vector<RuleSpan> inferred_;
   std::vector<Section> sections_;
 };
 
