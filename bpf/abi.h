@@ -162,11 +162,12 @@ struct wp_task_facts {
   __u32 gid;
   __u64 cgroup;  // as in wp_cgroup_path
   __u32 pid_namespace;
-  __u32 owned;  // whether uid and gid are set
+  __u32 owned;                    // whether uid and gid are set
+  __u32 outer_pid_namespaces[2];  // as in wideprof::Thread
   char thread_name[WP_NAME_BYTES];
   char process_name[WP_NAME_BYTES];
 };
-WP_ASSERT_SIZE(struct wp_task_facts, 64);
+WP_ASSERT_SIZE(struct wp_task_facts, 72);
 
 // Followed by the kernel's frames and then the user's, each leaf first, as 64-bit addresses.
 struct wp_sample {
@@ -182,7 +183,7 @@ struct wp_sample {
   __u8 has_copy;  // stack pages and a wp_resume with the same time came just before
   __u8 unused;
 };
-WP_ASSERT_SIZE(struct wp_sample, 104);
+WP_ASSERT_SIZE(struct wp_sample, 112);
 
 // Where user space is to go on with a walk.
 struct wp_resume {

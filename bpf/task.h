@@ -32,13 +32,21 @@ WP_INLINE __u32 wp_visible_pid(const struct task_struct* task) {
   return host.own_pid_namespace ? wp_visible_tid(task->group_leader) : task->tgid;
 }
 
-WP_INLINE __u32 wp_pid_namespace(const struct task_struct* task) {
-  const struct pid* pid = task->thread_pid;
-  if (!pid) return 0;
-  if (pid->level == 0) return host.root_pid_namespace;
-  if (!host.may_read_kernel_memory) return 0;
-  const struct upid* entry = wp_pid_at_level(task, pid->level);
+WP_INLINE __u32 wp_pid_namespace_at(const struct task_struct* task, __u32 level) {
+  const struct upid* entry = wp_pid_at_level(task, level);
   return BPF_CORE_READ(entry, ns, ns.inum);
+}
+
+WP_INLINE void wp_describe_pid_namespaces(const struct task_struct* task,
+                                          struct wp_task_facts* facts) {
+  const struct pid* pid = task->thread_pid;
+  const __u32 level = pid->level;
+  facts->pid_namespace = pid && level == 0 ? host.root_pid_namespace : 0;
+  facts->outer_pid_namespaces[0] = facts->outer_pid_namespaces[1] = 0;
+  if (!host.may_read_kernel_memory || level == 0) return;
+  facts->pid_namespace = wp_pid_namespace_at(task, level);
+  if (level > 1) facts->outer_pid_namespaces[0] = wp_pid_namespace_at(task, 1);
+  if (level > 2) facts->outer_pid_namespaces[1] = wp_pid_namespace_at(task, 2);
 }
 
 WP_INLINE int wp_in_exec(const struct task_struct* task) {
@@ -93,7 +101,7 @@ __noinline int wp_describe_current_task(struct wp_task_facts* facts) {
   const struct task_struct* task = bpf_get_current_task_btf();
   facts->pid = wp_visible_pid(task);
   facts->tid = wp_visible_tid(task);
-  facts->pid_namespace = wp_pid_namespace(task);
+  wp_describe_pid_namespaces(task, facts);
   facts->cgroup = wp_cgroup_id_of(task);
   wp_copy_name(facts->thread_name, task);
   wp_copy_name(facts->process_name, task->group_leader);

@@ -160,6 +160,7 @@ void ChunkDecoder::AddThread(protozero::pbf_reader& field) {
       .pid_namespace = entry.pid_namespace,
       .cgroup = StringAt(entry.cgroup),
       .container = StringAt(entry.container),
+      .outer_pid_namespaces = entry.outer_pid_namespaces,
   });
   tables_.last_stack_of_thread.emplace_back();
 }

@@ -38,6 +38,7 @@ struct ThreadEntry {
   uint32_t pid = 0, tid = 0, process_name = 0, thread_name = 0;
   bool has_owner = false;
   uint32_t uid = 0, gid = 0, pid_namespace = 0, cgroup = 0, container = 0;
+  std::array<uint32_t, 2> outer_pid_namespaces{};
 };
 
 // Each passes the message's fields to `visit`, in the order of their numbers, from 1.
@@ -52,7 +53,7 @@ void Fields(BinaryEntry& m, auto visit) {
 }
 void Fields(ThreadEntry& m, auto visit) {
   visit(m.pid, m.tid, m.process_name, m.thread_name, m.has_owner, m.uid, m.gid, m.pid_namespace,
-        m.cgroup, m.container);
+        m.cgroup, m.container, m.outer_pid_namespaces[0], m.outer_pid_namespaces[1]);
 }
 void Fields(Gauge& m, auto visit) { visit(Zigzag{m.time_us}, m.name, m.value); }
 void Fields(Totals& m, auto visit) {

@@ -175,6 +175,7 @@ ThreadId DumpWriter::AddThread(const Thread& thread) {
                                      .pid_namespace = thread.pid_namespace,
                                      .cgroup = state.StringId(thread.cgroup),
                                      .container = state.StringId(thread.container),
+                                     .outer_pid_namespaces = thread.outer_pid_namespaces,
                                  });
   state.SealChunkIfLarge();
   state.tables.last_stack_of_thread.emplace_back();

@@ -1,14 +1,10 @@
 #include "userspace/cli/target_flags.h"
 
 #include <pwd.h>
-#include <unistd.h>
-
-#include <algorithm>
 
 #include "absl/strings/ascii.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/units.h"
@@ -21,10 +17,6 @@ absl::StatusOr<uint32_t> ParseTaskId(absl::string_view flag, const std::string& 
   if (!absl::SimpleAtoi(text, &id) || id <= 0) {
     return absl::InvalidArgumentError(absl::StrCat(flag, ": \"", text, "\" is not an id"));
   }
-  if (access(absl::StrCat("/proc/", id).c_str(), F_OK) != 0) {
-    return absl::NotFoundError(
-        absl::StrCat("there is no ", flag == "-p" ? "process " : "thread ", id));
-  }
   return id;
 }
 
@@ -33,18 +25,6 @@ absl::StatusOr<uint32_t> ParseUser(const std::string& text) {
   if (const passwd* user = getpwnam(text.c_str())) return user->pw_uid;
   return absl::InvalidArgumentError(
       absl::StrCat("-u: there is no user \"", text, "\". Give a name or a number"));
-}
-
-absl::StatusOr<CpuList> ParseOnlineCpus(const std::string& text) {
-  absl::StatusOr<CpuList> cpus = ParseCpuList(text);
-  if (!cpus.ok()) return WithContext(cpus.status(), "-C");
-  const CpuList online = OnlineCpus();
-  for (const int cpu : *cpus) {
-    if (!std::ranges::binary_search(online, cpu)) {
-      return absl::InvalidArgumentError(absl::StrCat("-C: CPU ", cpu, " is not online"));
-    }
-  }
-  return cpus;
 }
 
 }  // namespace
@@ -90,48 +70,39 @@ absl::StatusOr<std::optional<int64_t>> TargetFlags::ParseDurationNs() const {
   return *duration;
 }
 
-absl::StatusOr<Target> TargetFlags::ParseTarget() const {
+absl::StatusOr<TargetRequest> TargetFlags::ParseRequest() const {
   if (!cgroup_.empty() + !unit_.empty() + !container_.empty() > 1) {
     return absl::InvalidArgumentError("give only one of --cgroup, --unit and --container");
   }
-  Target target;
-  std::vector<std::string> words;
+  TargetRequest request = {
+      .whole_machine = all_, .cgroup = cgroup_, .unit = unit_, .container = container_};
   for (const std::string& text : SplitCommas(pids_)) {
-    ASSIGN_OR_RETURN(target.pids.emplace_back(), ParseTaskId("-p", text));
-  }
-  if (!target.pids.empty()) {
-    words.push_back(absl::StrCat("pid ", absl::StrJoin(target.pids, ", "), " and descendants"));
+    ASSIGN_OR_RETURN(request.pids.emplace_back(), ParseTaskId("-p", text));
   }
   if (!tid_.empty()) {
-    ASSIGN_OR_RETURN(target.tid, ParseTaskId("-t", tid_));
-    words.push_back(absl::StrCat("thread ", *target.tid));
+    ASSIGN_OR_RETURN(request.tid, ParseTaskId("-t", tid_));
   }
   if (!user_.empty()) {
-    ASSIGN_OR_RETURN(target.uid, ParseUser(user_));
-    words.push_back(absl::StrCat("user ", user_));
+    ASSIGN_OR_RETURN(request.uid, ParseUser(user_));
   }
-  if (!cgroup_.empty()) {
-    ASSIGN_OR_RETURN(target.cgroup, FindCgroup(cgroup_));
-    words.push_back(absl::StrCat("cgroup ", cgroup_));
-  } else if (!unit_.empty()) {
-    ASSIGN_OR_RETURN(target.cgroup, FindUnitCgroup(unit_));
-    words.push_back(absl::StrCat("unit ", unit_));
-  } else if (!container_.empty()) {
-    ASSIGN_OR_RETURN(target.cgroup, FindContainerCgroup(container_));
-    words.push_back(absl::StrCat("container ", container_));
-  }
-  if (all_ && !words.empty()) {
+  if (all_ && !request.Describe().empty()) {
     return absl::InvalidArgumentError(
-        absl::StrCat("-a is the whole machine, and can't be narrowed to ", words[0]));
+        absl::StrCat("-a is the whole machine, and can't be narrowed to ", request.Describe()));
   }
   if (!cpus_.empty()) {
-    ASSIGN_OR_RETURN(target.cpus, ParseOnlineCpus(cpus_));
-    words.push_back(absl::StrCat("CPU ", cpus_));
+    const absl::StatusOr<CpuList> cpus = ParseCpuList(cpus_);
+    RETURN_IF_ERROR(WithContext(cpus.status(), "-C"));
+    request.cpus = *cpus;
   }
+  return request;
+}
+
+absl::StatusOr<Target> TargetFlags::ParseTarget() const {
+  ASSIGN_OR_RETURN(const TargetRequest request, ParseRequest());
+  ASSIGN_OR_RETURN(Target target, ResolveTarget(request));
   // The command's own words stay out of the dump.
-  target.description = targets_command() ? "the command and its descendants"
-                       : words.empty()   ? "the whole machine"
-                                         : absl::StrJoin(words, ", ");
+  if (targets_command()) target.description = "the command and its descendants";
+  if (target.description.empty()) target.description = "the whole machine";
   return target;
 }
 

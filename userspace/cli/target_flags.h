@@ -16,7 +16,8 @@ class TargetFlags {
   // Appends them to a command's own, since COMMAND takes all that is left.
   void AppendTo(std::vector<Flag>& flags);
 
-  // With no target flag it is the whole machine, unless there is a command.
+  absl::StatusOr<TargetRequest> ParseRequest() const;
+  // On this machine. With no target flag it is the whole machine, unless there is a command.
   absl::StatusOr<Target> ParseTarget() const;
   bool targets_command() const;
   absl::StatusOr<std::optional<int64_t>> ParseDurationNs() const;

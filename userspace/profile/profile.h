@@ -2,6 +2,7 @@
 // from it, and every analysis reads it. Its tables refer to each other by index.
 #pragma once
 
+#include <array>
 #include <cstdint>
 #include <map>
 #include <optional>
@@ -106,6 +107,8 @@ struct Thread {
   uint32_t pid_namespace = 0;  // its inode number; 0 if unknown
   std::string cgroup;          // path from the hierarchy's root; empty if unknown
   std::string container;       // the id in the cgroup's path, if there is one
+  // Those that hold its pid namespace, one and two levels below the machine's; 0 if there is none.
+  std::array<uint32_t, 2> outer_pid_namespaces{};
   bool operator==(const Thread&) const = default;
 };
 

@@ -15,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "userspace/base/file.h"
+#include "userspace/profile/target_request.h"
 
 namespace wideprof {
 namespace {
@@ -47,7 +48,9 @@ std::optional<Cgroup> CgroupAt(const CgroupMount& mount, const std::string& fold
       !S_ISDIR(status.st_mode) || status.st_dev != mounted.st_dev) {
     return std::nullopt;
   }
-  return Cgroup{folder, mount.hierarchy, status.st_ino};
+  return Cgroup{absl::StrCat(absl::StripSuffix(mount.root, "/"),
+                             absl::StripSuffix(absl::StripPrefix(folder, mount.folder), "/")),
+                mount.hierarchy, status.st_ino};
 }
 
 // The one outermost cgroup whose name `matches`, in the first hierarchy that has any.
@@ -112,9 +115,14 @@ std::vector<CgroupMount> CgroupMounts() {
 }
 
 absl::StatusOr<Cgroup> FindCgroup(const std::string& path) {
+  // The daemon does this for its clients, so nothing outside the cgroup filesystems is looked at.
+  if (absl::StrContains(absl::StrCat("/", path, "/"), "/../")) {
+    return absl::InvalidArgumentError(absl::StrCat("the cgroup ", path, " has \"..\" in its path"));
+  }
   const std::vector<CgroupMount> mounts = CgroupMounts();
   for (const CgroupMount& mount : mounts) {
-    if (auto cgroup = CgroupAt(mount, path); cgroup && path.starts_with('/')) return *cgroup;
+    if (!IsWithinCgroup(path, mount.folder)) continue;
+    if (auto cgroup = CgroupAt(mount, path)) return *cgroup;
   }
   for (const CgroupMount& mount : mounts) {
     const absl::string_view below = mount.root == "/" ? path : absl::StripPrefix(path, mount.root);
@@ -126,9 +134,8 @@ absl::StatusOr<Cgroup> FindCgroup(const std::string& path) {
 }
 
 absl::StatusOr<Cgroup> FindUnitCgroup(const std::string& unit) {
-  return Search(absl::StrCat("unit ", unit), [&unit](const std::string& name) {
-    return name == unit + ".service" || (name == unit && absl::StrContains(unit, "."));
-  });
+  return Search(absl::StrCat("unit ", unit),
+                [&unit](const std::string& name) { return IsCgroupOfUnit(name, unit); });
 }
 
 absl::StatusOr<Cgroup> FindContainerCgroup(const std::string& id) {

@@ -22,7 +22,7 @@ std::vector<CgroupMount> ParseCgroupMounts(absl::string_view mountinfo, absl::st
 std::vector<CgroupMount> CgroupMounts();
 
 struct Cgroup {
-  std::string path;
+  std::string path;  // from its hierarchy's root; empty for the root
   uint32_t hierarchy = 0;
   uint64_t inode = 0;
 };

@@ -81,6 +81,7 @@ ThreadId Recording::ThreadOf(const wp_task_facts& task) {
       .thread_name = NameOf(task.thread_name),
       .pid_namespace = task.pid_namespace,
       .cgroup = sampler_.CgroupPath(task.cgroup),
+      .outer_pid_namespaces = std::to_array(task.outer_pid_namespaces),
   };
   if (task.owned != 0) thread.owner = Owner{task.uid, task.gid};
   thread.container = ContainerOfCgroup(thread.cgroup);

@@ -1,6 +1,7 @@
 #include "userspace/sampler/target.h"
 
 #include <bpf/bpf.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <map>
@@ -56,6 +57,28 @@ wp_target Target::ForKernel() const {
 
 bool Target::IncludesCpu(int cpu) const {
   return cpus.empty() || std::ranges::binary_search(cpus, cpu);
+}
+
+absl::StatusOr<Target> ResolveTarget(const TargetRequest& request) {
+  Target target = {request.pids, request.tid, request.uid, {}, request.cpus, request.Describe()};
+  for (const uint32_t pid : target.pids) RETURN_IF_ERROR(OpenProcess(pid).status());
+  if (target.tid && access(absl::StrCat("/proc/", *target.tid).c_str(), F_OK) != 0) {
+    return absl::NotFoundError(absl::StrCat("there is no thread ", *target.tid));
+  }
+  const CpuList online = OnlineCpus();
+  for (const int cpu : target.cpus) {
+    if (!std::ranges::binary_search(online, cpu)) {
+      return absl::InvalidArgumentError(absl::StrCat("-C: CPU ", cpu, " is not online"));
+    }
+  }
+  if (!request.cgroup.empty()) {
+    ASSIGN_OR_RETURN(target.cgroup, FindCgroup(request.cgroup));
+  } else if (!request.unit.empty()) {
+    ASSIGN_OR_RETURN(target.cgroup, FindUnitCgroup(request.unit));
+  } else if (!request.container.empty()) {
+    ASSIGN_OR_RETURN(target.cgroup, FindContainerCgroup(request.container));
+  }
+  return target;
 }
 
 absl::Status MarkProcesses(int marks_fd, const std::vector<uint32_t>& pids) {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "bpf/abi.h"
+#include "userspace/profile/target_request.h"
 #include "userspace/sampler/cgroups.h"
 #include "userspace/sampler/cpus.h"
 
@@ -25,6 +26,10 @@ struct Target {
   wp_target ForKernel() const;
   bool IncludesCpu(int cpu) const;
 };
+
+// Looks up the cgroup, and checks that the tasks and CPUs exist. Leaves the description empty if
+// the request has no condition.
+absl::StatusOr<Target> ResolveTarget(const TargetRequest& request);
 
 // Puts `pids` and their present descendants in the wp_marks map. Later ones inherit the mark, so
 // the program that passes it on must be attached first.
