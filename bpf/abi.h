@@ -241,8 +241,9 @@ struct wp_target {
   __u64 cgroup_inode;
 };
 
-// An event's attach cookie is its index, and this bit if it counts nanoseconds.
-enum { WP_EVENT_IS_CLOCK = 1 << 8 };
+// An event's attach cookie is its index, a bit if it counts nanoseconds, and its frequency if the
+// kernel adapts its period to one.
+enum { WP_EVENT_IS_CLOCK = 1 << 8, WP_EVENT_HZ_SHIFT = 16 };
 
 enum wp_outcome {
   WP_OUTCOME_SENT,
@@ -259,8 +260,13 @@ struct wp_firings {
   __u64 last_count;  // the event's, at the last firing; 0 before the first
   __u64 lag;         // counted, and not yet explained by a firing
   __u64 last_outcome;
+  // Of a counter only, at the last firing.
+  __u64 last_period;
+  __u64 last_enabled_ns;
+  __u64 last_running_ns;
+  __u64 unused[5];
 };
-WP_ASSERT_SIZE(struct wp_firings, 64);
+WP_ASSERT_SIZE(struct wp_firings, 128);
 
 struct wp_cpu {
   __u64 run_ns;

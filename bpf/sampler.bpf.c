@@ -109,6 +109,51 @@ WP_INLINE int wp_was_timer_held_up(const struct wp_firings* firings, __u64 misse
          firings->last_outcome != WP_OUTCOME_IDLE;
 }
 
+struct wp_firing {
+  __u64 weight;
+  __u64 missed;  // firings since the last one for which the program did not run
+};
+
+WP_INLINE struct wp_firing wp_weigh_clock(struct wp_firings* firings, __u64 now_ns, __u64 period) {
+  const __u64 missed = wp_missed_periods(firings, now_ns, period);
+  if (wp_was_timer_held_up(firings, missed * period)) {
+    return (struct wp_firing){period + missed * period, 0};
+  }
+  return (struct wp_firing){period, missed};
+}
+
+// A counter's sample weighs what the counter has counted since its last one. The period would not
+// do: while it adapts, the kernel restarts periods half way, and on x86 reports the next one.
+WP_INLINE struct wp_firing wp_weigh_counter(struct wp_firings* firings,
+                                            struct bpf_perf_event_data* context, __u64 hz) {
+  const __u64 period = context->sample_period;
+  struct bpf_perf_event_value now;
+  if (bpf_perf_prog_read_value(context, &now, sizeof now) != 0) return (struct wp_firing){period};
+  if (firings->last_count == 0) firings->last_enabled_ns = firings->last_running_ns = 0;
+  const __u64 counted = now.counter - firings->last_count;
+  const __u64 enabled_ns = now.enabled - firings->last_enabled_ns;
+  const __u64 running_ns = now.running - firings->last_running_ns;
+  const __u64 due = period > firings->last_period ? period : firings->last_period;
+  firings->last_count = now.counter;
+  firings->last_period = period;
+  firings->last_enabled_ns = now.enabled;
+  firings->last_running_ns = now.running;
+
+  __u64 missed = counted < 2 * due ? 0 : counted / due - 1;
+  // An adapting period starts at 1, far below what is counted while the interrupt is on its way.
+  // It aims at `hz`, which bounds the firings that there was time for.
+  const __u64 turns = running_ns * hz / 1000000000;
+  if (hz != 0 && missed >= turns) missed = 0;
+  __u64 weight = counted - missed * due;
+  // A multiplexed counter stands for the time that it waited, too.
+  if ((__s64)running_ns > 0 && (__s64)enabled_ns > (__s64)running_ns) {
+    enum { FRACTION_BITS = 12 };
+    const __u64 scale = (enabled_ns << FRACTION_BITS) / running_ns;
+    weight = (weight * scale + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS;
+  }
+  return (struct wp_firing){weight, missed};
+}
+
 WP_INLINE void wp_account(struct wp_firings* firings, enum wp_outcome outcome, __u64 missed) {
   if (missed != 0) {
     // An idle virtual CPU is often woken late; what it missed was idle time.
@@ -131,18 +176,11 @@ int wp_on_firing(struct bpf_perf_event_data* context) {
   if (!cpu) return 0;
   const __u64 cookie = bpf_get_attach_cookie(context);
   const __u64 event = cookie & (WP_MAX_EVENTS - 1);
-  const __u64 period = context->sample_period;
-  struct bpf_perf_event_value value = {.counter = start_ns};
-  if (!(cookie & WP_EVENT_IS_CLOCK)) bpf_perf_prog_read_value(context, &value, sizeof value);
-
   struct wp_firings* firings = &cpu->events[event];
-  __u64 missed = wp_missed_periods(firings, value.counter, period);
-  __u64 weight = period;
-  if ((cookie & WP_EVENT_IS_CLOCK) && wp_was_timer_held_up(firings, missed * period)) {
-    weight += missed * period;
-    missed = 0;
-  }
-  wp_account(firings, wp_take_sample(context, cpu, start_ns, event, weight), missed);
+  const struct wp_firing firing =
+      cookie & WP_EVENT_IS_CLOCK ? wp_weigh_clock(firings, start_ns, context->sample_period)
+                                 : wp_weigh_counter(firings, context, cookie >> WP_EVENT_HZ_SHIFT);
+  wp_account(firings, wp_take_sample(context, cpu, start_ns, event, firing.weight), firing.missed);
   cpu->run_ns += bpf_ktime_get_ns() - start_ns;
   return 0;
 }

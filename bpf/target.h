@@ -36,7 +36,7 @@ int wp_inherit_mark(const __u64* arguments) {
 
 __noinline int wp_current_task_is_target(void) {
   struct task_struct* task = bpf_get_current_task_btf();
-  if (host.own_pid_namespace && wp_visible_tid(task) == 0) return 0;
+  if (host.own_pid_namespace && wp_visible_pid(task) == 0) return 0;
   if ((target.flags & WP_TARGET_THREAD) && wp_visible_tid(task) != target.tid) return 0;
   if ((target.flags & WP_TARGET_USER) && task->real_cred->uid.val != target.uid &&
       task->real_cred->euid.val != target.uid) {

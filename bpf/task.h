@@ -71,8 +71,8 @@ WP_INLINE int wp_has_capabilities(const struct cred* cred) {
   return (old->cap_permitted.cap[0] | old->cap_permitted.cap[1]) != 0;
 }
 
-// Whether the task's own user could trace it, and so may see its samples.
-WP_INLINE int wp_is_owned(const struct task_struct* task) {
+// One user, one group and no capabilities.
+WP_INLINE int wp_has_plain_credentials(const struct task_struct* task) {
   const struct cred* cred = task->real_cred;
   const __u32 uid = cred->uid.val;
   const __u32 gid = cred->gid.val;
@@ -80,7 +80,12 @@ WP_INLINE int wp_is_owned(const struct task_struct* task) {
       (cred->sgid.val ^ gid)) {
     return 0;
   }
-  return !wp_has_capabilities(cred) && !wp_in_exec(task) && wp_is_dumpable(task);
+  return !wp_has_capabilities(cred);
+}
+
+// Whether the task's own user could trace it, and so may see its samples.
+WP_INLINE int wp_is_owned(const struct task_struct* task) {
+  return wp_has_plain_credentials(task) && !wp_in_exec(task) && wp_is_dumpable(task);
 }
 
 WP_INLINE void wp_copy_name(char* name, const struct task_struct* task) {
@@ -101,7 +106,7 @@ __noinline int wp_describe_current_task(struct wp_task_facts* facts) {
   const struct task_struct* task = bpf_get_current_task_btf();
   facts->pid = wp_visible_pid(task);
   facts->tid = wp_visible_tid(task);
-  wp_describe_pid_namespaces(task, facts);
+  wp_describe_pid_namespaces(task->group_leader, facts);  // an ending thread has no ids
   facts->cgroup = wp_cgroup_id_of(task);
   wp_copy_name(facts->thread_name, task);
   wp_copy_name(facts->process_name, task->group_leader);

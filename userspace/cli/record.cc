@@ -30,6 +30,17 @@ absl::StatusOr<uint32_t> ParseFrequency(const std::string& text) {
       "-F: \"", text, "\" is not a number of samples a second from 1 to ", kMaxFrequencyHz));
 }
 
+// 0 if none is given.
+absl::StatusOr<int64_t> ParsePeriod(const std::string& text) {
+  constexpr int64_t kMaxPeriod = 1'000'000'000'000;
+  int64_t period = 0;
+  if (text.empty() || (absl::SimpleAtoi(text, &period) && period >= 1 && period <= kMaxPeriod)) {
+    return period;
+  }
+  return absl::InvalidArgumentError(
+      absl::StrCat("-c: \"", text, "\" is not a number of events from 1 to ", kMaxPeriod));
+}
+
 absl::StatusOr<std::map<std::string, std::string>> ParseLabels(
     const std::vector<std::string>& texts) {
   std::map<std::string, std::string> labels;
@@ -43,12 +54,16 @@ absl::StatusOr<std::map<std::string, std::string>> ParseLabels(
   return labels;
 }
 
-std::string DescribeEvents(const std::vector<Event>& events) {
-  std::vector<std::string> names;
-  for (const Event& event : events) {
-    if (std::ranges::count(names, event.name) == 0) names.push_back(event.name);
+std::string DescribeEvents(const std::vector<SampledEvent>& events) {
+  std::vector<std::string> texts;
+  for (const auto& [event, attributes, cpus, cookie] : events) {
+    texts.push_back(
+        event.frequency_hz != 0
+            ? absl::StrCat(event.name, " at ", event.frequency_hz, " Hz")
+            : absl::StrCat(event.name, " 1 in ", FormatCount(attributes.sample_period)));
   }
-  return absl::StrCat(absl::StrJoin(names, ", "), " at ", events[0].frequency_hz, " Hz");
+  texts.erase(std::unique(texts.begin(), texts.end()), texts.end());  // one for each type of core
+  return absl::StrJoin(texts, ", ");
 }
 
 std::string DescribeResult(const Recording& recording, const Totals& totals, int64_t duration_ns,
@@ -111,7 +126,11 @@ class RecordCommand : public Command {
   std::vector<Flag> Flags() override {
     std::vector<Flag> flags = {
         {"-F,--freq", "HZ", "Samples a second on each busy CPU", &frequency_},
-        {"-e,--event", "EVENT,...", "What to sample; cpu, which is CPU time, by default", &events_},
+        {"-e,--event", "EVENT,...",
+         "What to sample: cpu (CPU time, the default), cycles, instructions, cache-misses, "
+         "branch-misses, page-faults, or a libpfm4 name",
+         &events_},
+        {"-c,--count", "PERIOD", "A sample for so many events, in place of -F", &period_},
         {"-o,--output", "FILE", "The dump; an older one is kept as FILE.old", &output_},
         {"--label", "KEY=VALUE", "A label for the dump; may be repeated", &labels_},
         {"-g", "", "Accepted as in perf: stacks are always recorded", &call_graph_},
@@ -123,6 +142,7 @@ class RecordCommand : public Command {
 
   absl::StatusOr<int> Run() override {
     ASSIGN_OR_RETURN(const uint32_t frequency_hz, ParseFrequency(frequency_));
+    ASSIGN_OR_RETURN(const int64_t period, ParsePeriod(period_));
     ProfileHeader header = {.host = DescribeHost()};
     ASSIGN_OR_RETURN(header.host.labels, ParseLabels(labels_));
     if (events_.empty()) events_ = {"cpu"};
@@ -130,7 +150,7 @@ class RecordCommand : public Command {
       return absl::InvalidArgumentError("-o -: the command's output would mix with the dump");
     }
     SamplerConfig config = {.binary_cache_folder = DefaultBinaryCacheFolder()};
-    ASSIGN_OR_RETURN(config.events, ResolveEvents(SplitCommas(events_), frequency_hz));
+    ASSIGN_OR_RETURN(config.events, ResolveEvents(SplitCommas(events_), frequency_hz, period));
     for (const SampledEvent& event : config.events) header.events.push_back(event.description);
 
     ASSIGN_OR_RETURN(const auto runner, JobRunner::Start());
@@ -155,8 +175,8 @@ class RecordCommand : public Command {
     sampler.Start([&recording](const ResolvedSample& sample) { recording.Add(sample); });
     absl::Status status = file.Append(recording.TakeChunk(sampler.totals(), start_ns, false));
     if (status.ok() && !quiet_) {
-      PrintNotice(absl::StrCat("recording ", header.target, ", ", DescribeEvents(header.events),
-                               ", ", run.DescribeEnd()));
+      PrintNotice(absl::StrCat("recording ", header.target, ", ",
+                               DescribeEvents(sampler.config().events), ", ", run.DescribeEnd()));
     }
     if (status.ok()) status = run.Begin(start_ns);
     if (!status.ok()) {
@@ -184,6 +204,7 @@ class RecordCommand : public Command {
   }
 
   std::string frequency_ = "99";
+  std::string period_;
   std::vector<std::string> events_;
   std::string output_ = "profile.wprof";
   std::vector<std::string> labels_;

@@ -24,7 +24,10 @@ constexpr size_t kMaxCgroupPaths = 4096;
 // Half of a CPU's buffer holds a second of ordinary samples, and the other half stack copies.
 size_t SampleBufferBytes(const SamplerConfig& config) {
   size_t rate_hz = 0;
-  for (const SampledEvent& event : config.events) rate_hz += event.description.frequency_hz;
+  for (const SampledEvent& event : config.events) {
+    // One with a fixed period can fire at any rate.
+    rate_hz += event.description.frequency_hz != 0 ? event.description.frequency_hz : 2000;
+  }
   return std::clamp<size_t>(std::bit_ceil(rate_hz * 1024), 256 << 10, 2 << 20);
 }
 
@@ -80,9 +83,7 @@ absl::Status Sampler::OpenCpu(int cpu) {
     if (!source.event.valid()) {
       return ErrnoError(absl::StrCat("can't open event ", event.description.name, " on CPU ", cpu));
     }
-    ASSIGN_OR_RETURN(
-        source.link,
-        programs_->Attach(source.event.get(), index | (event.is_clock ? WP_EVENT_IS_CLOCK : 0)));
+    ASSIGN_OR_RETURN(source.link, programs_->Attach(source.event.get(), index | event.cookie));
     sources.push_back(std::move(source));
   }
   return absl::OkStatus();
