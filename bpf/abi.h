@@ -15,6 +15,7 @@ enum {
   WP_MAX_USER_FRAMES = 4096,
   WP_MAX_KERNEL_FRAMES = 127,
   WP_MAX_EVENTS = 16,
+  WP_MAX_SUBSCRIPTIONS = 32,
   WP_NAME_BYTES = 16,
 };
 
@@ -176,6 +177,8 @@ struct wp_sample {
   __u64 image;           // differs after an exec, and between two processes that had one pid
   __u64 table_as_of_ns;  // of the process table that the walk used
   struct wp_task_facts task;
+  __u32 subscribers;  // a bit for each that wants it
+  __u32 event_hz;     // the real rate, which a subscriber may have had thinned
   __u16 kernel_depth;
   __u16 user_depth;
   __u8 event;
@@ -183,7 +186,7 @@ struct wp_sample {
   __u8 has_copy;  // stack pages and a wp_resume with the same time came just before
   __u8 unused;
 };
-WP_ASSERT_SIZE(struct wp_sample, 112);
+WP_ASSERT_SIZE(struct wp_sample, 120);
 
 // Where user space is to go on with a walk.
 struct wp_resume {
@@ -232,6 +235,16 @@ enum wp_target_flag {
   WP_TARGET_CGROUP = 1 << 3,
 };
 
+// A task has the mark if that entry of its wp_marks holds the serial. Serials only grow, so a mark
+// needs no removing.
+struct wp_mark {
+  __u32 entry;
+  __u32 serial;
+};
+struct wp_marks {
+  __u32 serials[WP_MAX_SUBSCRIPTIONS];
+};
+
 // A task is sampled if it meets every condition in `flags`.
 struct wp_target {
   __u32 flags;
@@ -239,11 +252,22 @@ struct wp_target {
   __u32 uid;
   __u32 hierarchy;  // 0 for cgroup v2
   __u64 cgroup_inode;
+  struct wp_mark mark;
 };
 
-// An event's attach cookie is its index, a bit if it counts nanoseconds, and its frequency if the
-// kernel adapts its period to one.
-enum { WP_EVENT_IS_CLOCK = 1 << 8, WP_EVENT_HZ_SHIFT = 16 };
+// An event's attach cookie is its index in an array of these.
+struct wp_event {
+  __u64 period;  // of a clock, in nanoseconds
+  __u32 hz;      // 0 for a counter with a fixed period
+  __u32 is_clock;
+  __u32 subscribers;  // a bit for each wp_subscription
+  __u32 unused;
+};
+
+struct wp_subscription {
+  struct wp_target target;
+  __u32 hz[WP_MAX_EVENTS];  // the firings of a faster event are thinned to this
+};
 
 enum wp_outcome {
   WP_OUTCOME_SENT,
@@ -260,11 +284,12 @@ struct wp_firings {
   __u64 last_count;  // the event's, at the last firing; 0 before the first
   __u64 lag;         // counted, and not yet explained by a firing
   __u64 last_outcome;
-  // Of a counter only, at the last firing.
   __u64 last_period;
+  __u64 number;  // of the next firing
+  // Of a counter only, at the last firing.
   __u64 last_enabled_ns;
   __u64 last_running_ns;
-  __u64 unused[5];
+  __u64 unused[4];
 };
 WP_ASSERT_SIZE(struct wp_firings, 128);
 

@@ -6,6 +6,10 @@
 
 #define WP_INLINE static inline __attribute__((always_inline))
 
+// Keeps the compiler from knowing a value. Without it clang turns masks into branches, or drops a
+// mask that the verifier needs to see.
+#define WP_OPAQUE(value) __asm__ volatile("" : "+r"(value))
+
 #if defined(__TARGET_ARCH_x86) || defined(__x86_64__)
 #define WP_X86_64 1
 #elif defined(__TARGET_ARCH_arm64) || defined(__aarch64__)

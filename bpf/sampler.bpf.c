@@ -1,4 +1,5 @@
 // Takes one sample at each firing of a perf event, and accounts for the firings that give none.
+#include "bpf/firings.h"
 #include "bpf/kernel.h"
 #include "bpf/output.h"
 #include "bpf/stack_copy.h"
@@ -29,6 +30,30 @@ struct {
   __type(value, struct wp_scratch);
 } wp_scratch SEC(".maps");
 
+struct wp_event events[WP_MAX_EVENTS];
+struct wp_subscription subscriptions[WP_MAX_SUBSCRIPTIONS];
+
+// Whether a subscription wants this firing of an event. The choice rests on the firing's number
+// alone, so subscriptions with one rate take the same firings, and share the cost.
+__noinline int wp_is_wanted_by(__u32 number, __u32 event, __u64 firing_number) {
+  const struct wp_subscription* subscription = &subscriptions[number % WP_MAX_SUBSCRIPTIONS];
+  const __u64 hz = subscription->hz[event % WP_MAX_EVENTS];
+  const __u64 event_hz = events[event % WP_MAX_EVENTS].hz;
+  if (hz < event_hz && firing_number * hz % event_hz >= hz) return 0;
+  return wp_current_task_meets(&subscription->target);
+}
+
+__noinline __u32 wp_find_subscribers(__u32 event, __u64 firing_number) {
+  __u32 wanting = events[event % WP_MAX_EVENTS].subscribers;
+  const __u32 all = wanting;
+#pragma clang loop unroll(disable)
+  for (__u32 number = 0; number < WP_MAX_SUBSCRIPTIONS && all >> number != 0; ++number) {
+    if ((all >> number & 1) && !wp_is_wanted_by(number, event, firing_number))
+      wanting ^= 1U << number;
+  }
+  return wanting;
+}
+
 // The cgroups whose paths user space has. It clears this when it forgets them.
 enum { WP_KNOWN_CGROUP_BITS = 10 };
 __u64 known_cgroups[1 << WP_KNOWN_CGROUP_BITS];
@@ -50,10 +75,11 @@ WP_INLINE __u16 wp_walk_kernel_stack(struct bpf_perf_event_data* context, __u64*
 }
 
 WP_INLINE enum wp_outcome wp_take_sample(struct bpf_perf_event_data* context, struct wp_cpu* cpu,
-                                         __u64 time_ns, __u8 event, __u64 weight) {
+                                         __u64 time_ns, __u64 event, __u64 weight) {
   const struct task_struct* task = bpf_get_current_task_btf();
   if (task->pid == 0) return WP_OUTCOME_IDLE;
-  if (!wp_current_task_is_target()) return WP_OUTCOME_FILTERED;
+  const __u32 subscribers = wp_find_subscribers(event, cpu->events[event].number);
+  if (subscribers == 0) return WP_OUTCOME_FILTERED;
   const __u32 cpu_number = bpf_get_smp_processor_id();
   struct wp_scratch* scratch = bpf_map_lookup_elem(&wp_scratch, &cpu_number);
   if (!scratch) return WP_OUTCOME_SKIPPED;
@@ -63,6 +89,8 @@ WP_INLINE enum wp_outcome wp_take_sample(struct bpf_perf_event_data* context, st
   sample->time_ns = time_ns;
   sample->weight = weight;
   sample->event = event;
+  sample->event_hz = events[event].hz;
+  sample->subscribers = subscribers;
   sample->image = wp_image_of(task);
   sample->table_as_of_ns = 0;
   sample->has_copy = 0;
@@ -89,97 +117,19 @@ WP_INLINE enum wp_outcome wp_take_sample(struct bpf_perf_event_data* context, st
   return sent ? WP_OUTCOME_SENT : WP_OUTCOME_BUFFER_FULL;
 }
 
-// How many periods the event has counted since its last firing, beyond the one that was due.
-WP_INLINE __u64 wp_missed_periods(struct wp_firings* firings, __u64 count, __u64 period) {
-  // A late firing leaves a lag, which the next one, on time again, takes back.
-  __s64 lag = firings->lag + (count - firings->last_count) - period;
-  if (lag < 0 || firings->last_count == 0 || period == 0) lag = 0;
-  const __u64 missed = (__u64)lag < period ? 0 : (__u64)lag / period;
-  firings->last_count = count;
-  firings->lag = lag - missed * period;
-  return missed;
-}
-
-// When the program was skipped, the timer kept its beat. When it comes well off the beat, the CPU
-// could not be interrupted, as while a hypervisor handles a fault: nothing fired, and the whole
-// time went to the instruction that is sampled now. Much longer, and the machine was paused.
-WP_INLINE int wp_was_timer_held_up(const struct wp_firings* firings, __u64 missed_ns) {
-  enum { ON_THE_BEAT_NS = 50000, PAUSED_NS = 250000000 };
-  return firings->lag > ON_THE_BEAT_NS && missed_ns < PAUSED_NS &&
-         firings->last_outcome != WP_OUTCOME_IDLE;
-}
-
-struct wp_firing {
-  __u64 weight;
-  __u64 missed;  // firings since the last one for which the program did not run
-};
-
-WP_INLINE struct wp_firing wp_weigh_clock(struct wp_firings* firings, __u64 now_ns, __u64 period) {
-  const __u64 missed = wp_missed_periods(firings, now_ns, period);
-  if (wp_was_timer_held_up(firings, missed * period)) {
-    return (struct wp_firing){period + missed * period, 0};
-  }
-  return (struct wp_firing){period, missed};
-}
-
-// A counter's sample weighs what the counter has counted since its last one. The period would not
-// do: while it adapts, the kernel restarts periods half way, and on x86 reports the next one.
-WP_INLINE struct wp_firing wp_weigh_counter(struct wp_firings* firings,
-                                            struct bpf_perf_event_data* context, __u64 hz) {
-  const __u64 period = context->sample_period;
-  struct bpf_perf_event_value now;
-  if (bpf_perf_prog_read_value(context, &now, sizeof now) != 0) return (struct wp_firing){period};
-  if (firings->last_count == 0) firings->last_enabled_ns = firings->last_running_ns = 0;
-  const __u64 counted = now.counter - firings->last_count;
-  const __u64 enabled_ns = now.enabled - firings->last_enabled_ns;
-  const __u64 running_ns = now.running - firings->last_running_ns;
-  const __u64 due = period > firings->last_period ? period : firings->last_period;
-  firings->last_count = now.counter;
-  firings->last_period = period;
-  firings->last_enabled_ns = now.enabled;
-  firings->last_running_ns = now.running;
-
-  __u64 missed = counted < 2 * due ? 0 : counted / due - 1;
-  // An adapting period starts at 1, far below what is counted while the interrupt is on its way.
-  // It aims at `hz`, which bounds the firings that there was time for.
-  const __u64 turns = running_ns * hz / 1000000000;
-  if (hz != 0 && missed >= turns) missed = 0;
-  __u64 weight = counted - missed * due;
-  // A multiplexed counter stands for the time that it waited, too.
-  if ((__s64)running_ns > 0 && (__s64)enabled_ns > (__s64)running_ns) {
-    enum { FRACTION_BITS = 12 };
-    const __u64 scale = (enabled_ns << FRACTION_BITS) / running_ns;
-    weight = (weight * scale + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS;
-  }
-  return (struct wp_firing){weight, missed};
-}
-
-WP_INLINE void wp_account(struct wp_firings* firings, enum wp_outcome outcome, __u64 missed) {
-  if (missed != 0) {
-    // An idle virtual CPU is often woken late; what it missed was idle time.
-    enum wp_outcome cause = WP_OUTCOME_SKIPPED;
-    if (outcome == WP_OUTCOME_FILTERED && firings->last_outcome == outcome) cause = outcome;
-    if (outcome == WP_OUTCOME_IDLE || firings->last_outcome == WP_OUTCOME_IDLE) {
-      cause = WP_OUTCOME_IDLE;
-    }
-    firings->outcomes[cause] += missed;
-  }
-  firings->last_outcome = outcome;
-  ++firings->outcomes[outcome];
-}
-
 SEC("perf_event")
 int wp_on_firing(struct bpf_perf_event_data* context) {
   const __u64 start_ns = bpf_ktime_get_ns();
   const __u32 cpu_number = bpf_get_smp_processor_id();
   struct wp_cpu* cpu = bpf_map_lookup_elem(&wp_cpus, &cpu_number);
   if (!cpu) return 0;
-  const __u64 cookie = bpf_get_attach_cookie(context);
-  const __u64 event = cookie & (WP_MAX_EVENTS - 1);
+  const __u64 event = bpf_get_attach_cookie(context) % WP_MAX_EVENTS;
   struct wp_firings* firings = &cpu->events[event];
-  const struct wp_firing firing =
-      cookie & WP_EVENT_IS_CLOCK ? wp_weigh_clock(firings, start_ns, context->sample_period)
-                                 : wp_weigh_counter(firings, context, cookie >> WP_EVENT_HZ_SHIFT);
+  // The context's period is not kept up to date for a clock.
+  const struct wp_firing firing = events[event].is_clock
+                                      ? wp_weigh_clock(firings, start_ns, events[event].period)
+                                      : wp_weigh_counter(firings, context, events[event].hz);
+  ++firings->number;
   wp_account(firings, wp_take_sample(context, cpu, start_ns, event, firing.weight), firing.missed);
   cpu->run_ns += bpf_ktime_get_ns() - start_ns;
   return 0;

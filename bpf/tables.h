@@ -6,10 +6,6 @@
 
 #include "bpf/abi.h"
 
-// Keeps the compiler from knowing a value. Without it clang turns masks into branches, or drops a
-// mask that the verifier needs to see.
-#define WP_OPAQUE(value) __asm__ volatile("" : "+r"(value))
-
 WP_INLINE __u64 wp_chunk_key(__u32 binary, __u32 offset) {
   return (__u64)binary << (32 - WP_CHUNK_BITS) | offset >> WP_CHUNK_BITS;
 }
@@ -18,13 +14,19 @@ WP_INLINE __u64 wp_process_key(__u32 pid) { return wp_chunk_key(WP_BINARY_LIMIT,
 
 WP_INLINE __u64 wp_hash(__u64 key, int bits) { return key * 0x9e3779b97f4a7c15ULL >> (64 - bits); }
 
+// A file's chunks lie side by side in the index, on few pages.
 WP_INLINE __u64 wp_first_slot(__u64 key) {
-  return wp_hash(key, WP_INDEX_BUCKET_BITS) * WP_INDEX_WAYS;
+  const __u64 bucket = wp_hash(key >> (32 - WP_CHUNK_BITS), WP_INDEX_BUCKET_BITS) + key;
+  return (bucket & ((1 << WP_INDEX_BUCKET_BITS) - 1)) * WP_INDEX_WAYS;
 }
 
 WP_INLINE const void* wp_pool_at(const struct wp_tables* tables, __u64 position) {
   WP_OPAQUE(position);
   return &tables->pool[position & (WP_POOL_BYTES - 1)];
+}
+
+WP_INLINE void wp_touch(const struct wp_tables* tables, __u64 position) {
+  (void)*(const volatile __u8*)wp_pool_at(tables, position);
 }
 
 // What a look-up found in the index.
@@ -85,16 +87,19 @@ WP_INLINE int wp_find_rule(const struct wp_tables* tables, __u32 binary, __u32 o
                                            (wanted >> WP_BLOCK_BITS) * 2);
   __u64 row = chunk + sizeof(struct wp_chunk) + block[0] * sizeof(struct wp_row);
   __u64 count = block[1] - block[0] + 1;
+  const __u64 row_count = ((const struct wp_chunk*)wp_pool_at(tables, chunk))->last_row + 1;
+  const __u64 rules = chunk + wp_chunk_rules_offset(row_count);
+  // These lines are rarely in any cache. Touched now, they arrive together and not one by one.
+  wp_touch(tables, rules);
+  for (__u64 quarter = 0; quarter <= 4; ++quarter) wp_touch(tables, row + count * quarter);
   for (int round = 0; round <= WP_BLOCK_BITS && count > 1; ++round) {
     const __u64 step = count / 2 * sizeof(struct wp_row);
     const struct wp_row* middle = (const struct wp_row*)wp_pool_at(tables, row + step);
     row += wp_step_if_at_most(middle->offset, wanted, step);
     count -= count / 2;
   }
-  const __u64 row_count = ((const struct wp_chunk*)wp_pool_at(tables, chunk))->last_row + 1;
   const __u64 index = ((const struct wp_row*)wp_pool_at(tables, row))->rule;
-  *rule = *(const struct wp_rule*)wp_pool_at(
-      tables, chunk + wp_chunk_rules_offset(row_count) + index * sizeof(struct wp_rule));
+  *rule = *(const struct wp_rule*)wp_pool_at(tables, rules + index * sizeof(struct wp_rule));
   return wp_entry_stands(tables, &entry);
 }
 

@@ -82,6 +82,8 @@ WP_INLINE int wp_step_by_rule(struct wp_walk* walk, const struct wp_rule* rule) 
     if (!wp_read_register(cursor, rule->other_register, &return_address)) {
       return WP_END_UNSUPPORTED_RULE;
     }
+    // A program's first instruction comes before its table says that it has no caller.
+    if (return_address == 0 && rule->other_register == WP_REG_LINK) return WP_END_COMPLETE;
   } else if (!wp_read_stack(walk, cfa + rule->return_offset, &return_address)) {
     return WP_END_UNREADABLE_STACK;
   }

@@ -12,13 +12,13 @@
 #include "userspace/cli/host_commands.h"
 #include "userspace/cli/measured_run.h"
 #include "userspace/cli/text_table.h"
-#include "userspace/sampler/host.h"
 #include "userspace/sampler/recording.h"
 
 namespace wideprof {
 namespace {
 
 constexpr uint32_t kMaxFrequencyHz = 20'000;
+constexpr int64_t kMaxPreparationNs = 200 * kMillisecondNs;
 // Chunks come quickly at first, so that a run that is killed early has something to show, and then
 // rarely enough to compress well.
 constexpr int64_t kMaxChunkIntervalNs = 8 * kSecondNs;
@@ -56,7 +56,7 @@ absl::StatusOr<std::map<std::string, std::string>> ParseLabels(
 
 std::string DescribeEvents(const std::vector<SampledEvent>& events) {
   std::vector<std::string> texts;
-  for (const auto& [event, attributes, cpus, cookie] : events) {
+  for (const auto& [event, attributes, cpus, is_clock] : events) {
     texts.push_back(
         event.frequency_hz != 0
             ? absl::StrCat(event.name, " at ", event.frequency_hz, " Hz")
@@ -66,8 +66,8 @@ std::string DescribeEvents(const std::vector<SampledEvent>& events) {
   return absl::StrJoin(texts, ", ");
 }
 
-std::string DescribeResult(const Recording& recording, const Totals& totals, int64_t duration_ns,
-                           uint32_t cpus) {
+std::string DescribeResult(const Recording& recording, const Totals& totals) {
+  const int64_t duration_ns = totals.duration_ns;
   std::map<std::string, uint64_t> reasons;
   uint64_t lost = 0;
   for (const Unsampled& event : totals.unsampled) {
@@ -87,15 +87,16 @@ std::string DescribeResult(const Recording& recording, const Totals& totals, int
     absl::StrAppend(&text, ", ", FormatPercent(share), " complete");
   }
   const auto cost_ns = static_cast<double>(totals.cost.bpf_ns + totals.cost.process_ns);
-  absl::StrAppendFormat(&text, "; cost %s of CPU with start-up (%.2f%% of the machine)",
-                        FormatDurationNs(cost_ns),
-                        100 * cost_ns / static_cast<double>(duration_ns * cpus));
+  absl::StrAppendFormat(
+      &text, "; cost %s of CPU with start-up (%.2f%% of the machine)", FormatDurationNs(cost_ns),
+      100 * cost_ns / static_cast<double>(duration_ns * recording.header().host.cpus));
   return text;
 }
 
 // Moves samples to the file until the run is over or the file fails.
 absl::Status RecordUntilOver(MeasuredRun& run, Sampler& sampler, Recording& recording,
-                             DumpFile& file, int64_t start_ns, bool shows_progress) {
+                             DumpFile& file, bool shows_progress) {
+  const int64_t start_ns = recording.start_ns();
   int64_t next_chunk_ns = start_ns + kSecondNs;
   int64_t next_progress_ns = start_ns;
   absl::Status status;
@@ -103,7 +104,7 @@ absl::Status RecordUntilOver(MeasuredRun& run, Sampler& sampler, Recording& reco
     sampler.Work();
     const int64_t now_ns = MonotonicNs();
     if (now_ns >= next_chunk_ns || recording.IsFull()) {
-      status = file.Append(recording.TakeChunk(sampler.totals(), now_ns, false));
+      status = file.Append(recording.TakeChunk(recording.totals()));
     }
     if (now_ns >= next_chunk_ns) {
       next_chunk_ns += std::min(next_chunk_ns - start_ns, kMaxChunkIntervalNs);
@@ -143,42 +144,40 @@ class RecordCommand : public Command {
   absl::StatusOr<int> Run() override {
     ASSIGN_OR_RETURN(const uint32_t frequency_hz, ParseFrequency(frequency_));
     ASSIGN_OR_RETURN(const int64_t period, ParsePeriod(period_));
-    ProfileHeader header = {.host = DescribeHost()};
-    ASSIGN_OR_RETURN(header.host.labels, ParseLabels(labels_));
+    RecordingConfig config = {.bears_start_up = true};
+    ASSIGN_OR_RETURN(config.labels, ParseLabels(labels_));
     if (events_.empty()) events_ = {"cpu"};
     if (output_ == "-" && !target_.command().empty()) {
       return absl::InvalidArgumentError("-o -: the command's output would mix with the dump");
     }
-    SamplerConfig config = {.binary_cache_folder = DefaultBinaryCacheFolder()};
     ASSIGN_OR_RETURN(config.events, ResolveEvents(SplitCommas(events_), frequency_hz, period));
-    for (const SampledEvent& event : config.events) header.events.push_back(event.description);
 
     ASSIGN_OR_RETURN(const auto runner, JobRunner::Start());
     ASSIGN_OR_RETURN(const auto run, MeasuredRun::Prepare(target_));
     config.target = run->target();
-    header.target = config.target.description;
-    ASSIGN_OR_RETURN(auto sampler, Sampler::Create(std::move(config), run->loop(), *runner));
-    ASSIGN_OR_RETURN(DumpFile file, DumpFile::Create(output_));
-    const absl::Status recorded = Record(std::move(header), *run, *sampler, file);
-    sampler.reset();  // the command may go on for long
-    RETURN_IF_ERROR(recorded);
+    RETURN_IF_ERROR(Record(config, *runner, *run));
     return run->Finish();
   }
 
  private:
-  absl::Status Record(ProfileHeader header, MeasuredRun& run, Sampler& sampler,
-                      DumpFile& file) const {
-    for (const std::string& notice : sampler.totals().notices) PrintNotice(notice);
-    header.start_unix_ns = UnixNs();
-    const int64_t start_ns = MonotonicNs();
-    Recording recording(header, start_ns, sampler);
-    sampler.Start([&recording](const ResolvedSample& sample) { recording.Add(sample); });
-    absl::Status status = file.Append(recording.TakeChunk(sampler.totals(), start_ns, false));
-    if (status.ok() && !quiet_) {
-      PrintNotice(absl::StrCat("recording ", header.target, ", ",
-                               DescribeEvents(sampler.config().events), ", ", run.DescribeEnd()));
+  absl::Status Record(const RecordingConfig& config, JobRunner& runner, MeasuredRun& run) const {
+    ASSIGN_OR_RETURN(const auto sampler,
+                     Sampler::Create({DefaultBinaryCacheFolder(), TotalRateHz(config.events)},
+                                     run.loop(), runner));
+    for (const std::string& notice : sampler->notices()) PrintNotice(notice);
+    ASSIGN_OR_RETURN(const auto recording, Recording::Start(*sampler, config, MonotonicNs()));
+    for (const int64_t end_ns = MonotonicNs() + kMaxPreparationNs;
+         !config.target.pids.empty() && !sampler->is_prepared() && MonotonicNs() < end_ns;
+         sampler->Work()) {
+      run.loop().RunOnce(end_ns);
     }
-    if (status.ok()) status = run.Begin(start_ns);
+    ASSIGN_OR_RETURN(DumpFile file, DumpFile::Create(output_));
+    absl::Status status = file.Append(recording->TakeChunk(recording->totals()));
+    if (status.ok() && !quiet_) {
+      PrintNotice(absl::StrCat("recording ", config.target.description, ", ",
+                               DescribeEvents(config.events), ", ", run.DescribeEnd()));
+    }
+    if (status.ok()) status = run.Begin(recording->start_ns());
     if (!status.ok()) {
       file.Abandon();
       return status;
@@ -186,19 +185,19 @@ class RecordCommand : public Command {
 
     // A command has the terminal to itself.
     const bool shows_progress = !quiet_ && target_.command().empty() && isatty(STDERR_FILENO) != 0;
-    status = RecordUntilOver(run, sampler, recording, file, start_ns, shows_progress);
+    status = RecordUntilOver(run, *sampler, *recording, file, shows_progress);
     if (!status.ok()) {
       return {status.code(), absl::StrCat(status.message(), ". Its first ",
                                           FormatBytes(file.size()), " can still be read")};
     }
-    const int64_t end_ns = MonotonicNs();
-    sampler.Stop();
-    const Totals totals = sampler.totals();
-    RETURN_IF_ERROR(file.Append(recording.TakeChunk(totals, end_ns, true)));
+    for (recording->End(MonotonicNs()); !recording->IsSettled(); sampler->Work()) {
+      run.loop().RunOnce(sampler->next_work_ns());
+    }
+    const Totals totals = recording->totals();
+    RETURN_IF_ERROR(file.Append(recording->TakeLastChunk(totals)));
     if (!quiet_) {
-      PrintNotice(absl::StrCat(
-          "wrote ", output_, " (", FormatBytes(file.size()),
-          "): ", DescribeResult(recording, totals, end_ns - start_ns, header.host.cpus)));
+      PrintNotice(absl::StrCat("wrote ", output_, " (", FormatBytes(file.size()),
+                               "): ", DescribeResult(*recording, totals)));
     }
     return absl::OkStatus();
   }

@@ -25,11 +25,13 @@ absl::StatusOr<Trial> ProfileOurselves() {
   constexpr uint64_t kEnoughSamples = 100;
   ASSIGN_OR_RETURN(const auto runner, JobRunner::Start());
   ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
-  SamplerConfig config = {.target = {.tid = getpid()}};
+  ASSIGN_OR_RETURN(const auto sampler,
+                   Sampler::Create({.tick_ns = 50 * kMillisecondNs}, *loop, *runner));
+  SubscriptionConfig config = {.target = {.tid = getpid()}};
   ASSIGN_OR_RETURN(config.events, ResolveEvents({"cpu"}, 499));
-  ASSIGN_OR_RETURN(const auto sampler, Sampler::Create(std::move(config), *loop, *runner));
-  Trial trial;
-  sampler->Start([&](const ResolvedSample& sample) {
+  Trial trial = {.notices = sampler->notices()};
+  config.sink = [&](const ResolvedSample& sample, EventId, uint64_t) {
+    trial.finished_late += sample.head.has_copy;
     ++trial.samples;
     if (sample.end == StackEnd::kComplete) {
       ++trial.complete;
@@ -39,17 +41,15 @@ absl::StatusOr<Trial> ProfileOurselves() {
     if (!sample.kernel_frames.empty() && sampler->kernel_symbols().Find(sample.kernel_frames[0])) {
       trial.named_kernel_frame = true;
     }
-  });
+    return true;
+  };
+  ASSIGN_OR_RETURN(const auto subscription, sampler->Subscribe(std::move(config), MonotonicNs()));
   // Polling without sleep is the workload, in the kernel and out of it.
   for (const int64_t end_ns = MonotonicNs() + 5 * kSecondNs;
        trial.samples < kEnoughSamples && MonotonicNs() < end_ns;) {
     loop->RunOnce(0);
     sampler->Work();
   }
-  sampler->Stop();
-  const Totals totals = sampler->totals();
-  trial.finished_late = totals.cost.stacks_finished_late;
-  trial.notices = totals.notices;
   if (trial.samples == 0) return absl::UnavailableError("the CPU timer fired no sample in 5 s");
   return trial;
 }

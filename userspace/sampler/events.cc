@@ -41,13 +41,12 @@ absl::StatusOr<SampledEvent> WithRate(const NamedEvent& named, SamplingRate rate
     }
     event.description.unit = "nanoseconds";
     event.description.frequency_hz = kSecondNs / attributes.sample_period;
-    event.cookie = WP_EVENT_IS_CLOCK;
+    event.is_clock = true;
   } else if (rate.period == 0 && attributes.type == PERF_TYPE_SOFTWARE) {
     attributes.sample_period = SoftwarePeriod(attributes.config, rate.frequency_hz);
   } else if (rate.period == 0) {
     attributes.freq = 1;
     attributes.sample_freq = event.description.frequency_hz = rate.frequency_hz;
-    event.cookie = uint64_t{rate.frequency_hz} << WP_EVENT_HZ_SHIFT;
   }
   return event;
 }
@@ -122,7 +121,7 @@ absl::StatusOr<std::vector<SampledEvent>> ResolveEvents(const std::vector<std::s
                                                         uint32_t frequency_hz, uint64_t period) {
   ASSIGN_OR_RETURN(auto events, EventsOnPmus(names, {frequency_hz, period}, FindCorePmus()));
   for (const SampledEvent& event : events) {
-    if (event.cookie != WP_EVENT_IS_CLOCK) RETURN_IF_ERROR(TryToOpen(event));
+    if (!event.is_clock) RETURN_IF_ERROR(TryToOpen(event));
   }
   return events;
 }

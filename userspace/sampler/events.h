@@ -17,7 +17,7 @@ struct SampledEvent {
   Event description;
   perf_event_attr attributes{};  // its type, config and period
   CpuList cpus;                  // those that have it; empty for all
-  uint64_t cookie = 0;           // to attach with, but for the event's index
+  bool is_clock = false;
 };
 
 struct SamplingRate {

@@ -12,10 +12,20 @@
 
 namespace wideprof {
 
-Fd OpenPerfEvent(perf_event_attr attributes, int cpu) {
+namespace {
+
+Fd OpenFor(pid_t tid, int cpu, perf_event_attr attributes) {
   attributes.size = sizeof attributes;
   return Fd(static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, -1, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+      syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+}
+
+}  // namespace
+
+Fd OpenPerfEvent(perf_event_attr attributes, int cpu) { return OpenFor(-1, cpu, attributes); }
+
+Fd OpenPerfEventOnThisThread(const perf_event_attr& attributes) {
+  return OpenFor(0, -1, attributes);
 }
 
 void RaiseDescriptorLimit() {
@@ -28,8 +38,9 @@ void RaiseDescriptorLimit() {
 absl::StatusOr<PerfRing> PerfRing::Open(const perf_event_attr& attributes, int cpu, size_t bytes) {
   PerfRing ring;
   ring.event_ = OpenPerfEvent(attributes, cpu);
-  if (!ring.event_.valid())
+  if (!ring.event_.valid()) {
     return ErrnoError(absl::StrCat("can't open a perf buffer on CPU ", cpu));
+  }
   const size_t page = getpagesize();
   ring.size_ = std::max(bytes, page);
   ASSIGN_OR_RETURN(ring.memory_, SharedMemory::Map(ring.event_.get(), page + ring.size_));

@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "bpf/sampler.skel.h"
+#include "userspace/sampler/cpus.h"
 
 namespace wideprof {
 
@@ -13,25 +14,18 @@ SamplerPrograms::SamplerPrograms() : object_(wp_sampler__open(), wp_sampler__des
 SamplerPrograms::~SamplerPrograms() = default;
 
 absl::StatusOr<std::unique_ptr<SamplerPrograms>> SamplerPrograms::Load(const wp_host& host,
-                                                                       const Target& target,
                                                                        uint64_t copy_budget_bytes) {
   CaptureBpfLog();
   std::unique_ptr<SamplerPrograms> programs(new SamplerPrograms);
   wp_sampler* object = programs->object_.get();
   if (object == nullptr) return BpfError("can't open the BPF programs");
   object->rodata->host = host;
-  object->rodata->target = target.ForKernel();
   object->rodata->copy_budget_bytes = copy_budget_bytes;
   bpf_map__set_max_entries(object->maps.wp_cpus, CpuLimit());
   bpf_map__set_max_entries(object->maps.wp_scratch, CpuLimit());
-  bpf_program__set_autoload(object->progs.wp_inherit_mark, !target.pids.empty());
   RETURN_IF_ERROR(LoadBpfObject(object->skeleton));
   ASSIGN_OR_RETURN(programs->tables_, MapBpfArray(object->maps.wp_unwind_tables));
   ASSIGN_OR_RETURN(programs->cpus_, MapBpfArray(object->maps.wp_cpus));
-  if (!target.pids.empty()) {
-    ASSIGN_OR_RETURN(programs->fork_link_, AttachBpfProgram(object->progs.wp_inherit_mark));
-    RETURN_IF_ERROR(MarkProcesses(bpf_map__fd(object->maps.wp_marks), target.pids));
-  }
   return programs;
 }
 
@@ -51,6 +45,18 @@ absl::StatusOr<Fd> SamplerPrograms::Attach(int event_fd, uint64_t cookie) {
                           &options));
   if (!link.valid()) return BpfError("can't attach the BPF program to a perf event");
   return link;
+}
+
+absl::StatusOr<BpfLink> SamplerPrograms::AttachToForks() {
+  return AttachBpfProgram(object_->progs.wp_inherit_mark);
+}
+
+int SamplerPrograms::marks_fd() const { return bpf_map__fd(object_->maps.wp_marks); }
+
+wp_event& SamplerPrograms::event(int slot) { return object_->bss->events[slot]; }
+
+wp_subscription& SamplerPrograms::subscription(uint32_t number) {
+  return object_->bss->subscriptions[number];
 }
 
 void SamplerPrograms::ArmDoorbell() {

@@ -2,13 +2,11 @@
 #pragma once
 
 #include <memory>
-#include <optional>
 #include <string>
 
 #include "absl/types/span.h"
 #include "bpf/abi.h"
 #include "userspace/sampler/bpf_object.h"
-#include "userspace/sampler/target.h"
 
 struct wp_sampler;
 
@@ -17,7 +15,6 @@ namespace wideprof {
 class SamplerPrograms {
  public:
   static absl::StatusOr<std::unique_ptr<SamplerPrograms>> Load(const wp_host& host,
-                                                               const Target& target,
                                                                uint64_t copy_budget_bytes);
   ~SamplerPrograms();
 
@@ -27,6 +24,13 @@ class SamplerPrograms {
   // Has the sampling program run at each firing of a perf event, while the result is open.
   absl::StatusOr<Fd> Attach(int event_fd, uint64_t cookie);
 
+  // Has children inherit the marks in `marks_fd`, while the result lives.
+  absl::StatusOr<BpfLink> AttachToForks();
+  int marks_fd() const;
+
+  // The kernel reads these meanwhile.
+  wp_event& event(int slot);
+  wp_subscription& subscription(uint32_t number);
   wp_tables& tables() const { return *tables_.as<wp_tables>(); }
   // The kernel writes these meanwhile.
   absl::Span<wp_cpu> cpus() const { return {cpus_.as<wp_cpu>(), cpus_.size() / sizeof(wp_cpu)}; }
@@ -45,7 +49,6 @@ class SamplerPrograms {
   BpfObject<wp_sampler> object_;
   SharedMemory tables_;
   SharedMemory cpus_;
-  std::optional<BpfLink> fork_link_;
 };
 
 }  // namespace wideprof

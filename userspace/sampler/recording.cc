@@ -1,10 +1,12 @@
 #include "userspace/sampler/recording.h"
 
 #include <bit>
-#include <cstring>
+#include <functional>
 
 #include "absl/strings/str_cat.h"
+#include "userspace/base/clock.h"
 #include "userspace/sampler/host.h"
+#include "userspace/sampler/task_facts.h"
 #include "userspace/tracker/vdso.h"
 
 namespace wideprof {
@@ -17,32 +19,82 @@ constexpr size_t kMinMaxFrames = 56'000;
 constexpr size_t kMaxThreadsPerCpu = 800;
 constexpr size_t kMaxChunkBytesPerCpu = 128 << 10;
 
+constexpr int64_t kMaxHashWaitNs = 20 * kSecondNs;
+
 constexpr int kOffsetBits = 34;
+constexpr uint64_t kKernelBit = uint64_t{1} << 63;
 
 uint64_t KeyOf(const UserFrame& frame) {
   return uint64_t{frame.file->id} << kOffsetBits |
          (frame.offset & ((uint64_t{1} << kOffsetBits) - 1));
 }
 
-bool IsKernelKey(uint64_t key) { return key >> 63 != 0; }
+bool IsKernelKey(uint64_t key) { return (key & kKernelBit) != 0; }
 
-std::string NameOf(const char (&name)[WP_NAME_BYTES]) { return {name, strnlen(name, sizeof name)}; }
+ProfileHeader HeaderOf(const Host& host, const RecordingConfig& config, int64_t start_ns) {
+  ProfileHeader header = {host, UnixNs() - (MonotonicNs() - start_ns), config.target.description};
+  header.host.labels = config.labels;
+  for (const SampledEvent& event : config.events) header.events.push_back(event.description);
+  return header;
+}
 
 }  // namespace
 
-Recording::Recording(const ProfileHeader& header, int64_t start_ns, Sampler& sampler)
-    : writer_(header),
+Recording::Recording(Sampler& sampler, const RecordingConfig& config, int64_t start_ns)
+    : sampler_(sampler),
+      header_(HeaderOf(sampler.host(), config, start_ns)),
+      visibility_(config.visibility),
+      cost_before_(config.bears_start_up ? Cost() : sampler.cost()),
       start_ns_(start_ns),
-      cpus_(header.host.cpus),
-      kernel_build_id_(header.host.kernel_build_id),
-      sampler_(sampler) {}
+      writer_(header_) {}
 
-void Recording::Add(const ResolvedSample& sample) {
+absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(Sampler& sampler,
+                                                            RecordingConfig config,
+                                                            int64_t start_ns) {
+  std::unique_ptr<Recording> recording(new Recording(sampler, config, start_ns));
+  ASSIGN_OR_RETURN(
+      recording->subscription_,
+      sampler.Subscribe({std::move(config.events), std::move(config.target), config.is_reserved,
+                         std::bind_front(&Recording::Add, recording.get())},
+                        start_ns));
+  return recording;
+}
+
+void Recording::End(int64_t end_ns) {
+  if (end_ns_) return;
+  end_ns_ = end_ns;
+  subscription_->End(end_ns);
+  sampler_.Drain();
+}
+
+bool Recording::IsSettled() const {
+  const auto is_being_read = [](const Unsettled& binary) {
+    return binary.file->is_building || binary.file->is_hashing;
+  };
+  return end_ns_ && sampler_.delivered_until_ns() >= *end_ns_ &&
+         (std::ranges::none_of(unsettled_, is_being_read) ||
+          MonotonicNs() > *end_ns_ + kMaxHashWaitNs);
+}
+
+Totals Recording::totals() {
+  const Cost cost = sampler_.cost();
+  return {.duration_ns = end_ns_.value_or(MonotonicNs()) - start_ns_,
+          .unsampled = subscription_->unsampled(),
+          .cost = {cost.bpf_ns - cost_before_.bpf_ns, cost.process_ns - cost_before_.process_ns,
+                   subscription_->stacks_finished_late()},
+          .notices = sampler_.notices()};
+}
+
+bool Recording::Add(const ResolvedSample& sample, EventId event, uint64_t weight) {
+  // First, so that nothing of a sample that may not be seen gets into the tables.
+  const std::optional<ThreadId> thread = ThreadOf(sample.head.task);
+  if (!thread) return false;
   if (kernel_generation_ != sampler_.kernel_symbols().generation()) {
     kernel_generation_ = sampler_.kernel_symbols().generation();
     absl::erase_if(frames_, [](const auto& entry) { return IsKernelKey(entry.first); });
   }
-  const size_t kernel_depth = sample.kernel_frames.size();
+  const size_t kernel_depth =
+      std::min(sample.kernel_frames.size(), visibility_.kernel_stacks ? SIZE_MAX : 1);
   const size_t user_depth = sample.user_frames.size();
   stack_.resize(user_depth + kernel_depth);
   auto next = stack_.begin();
@@ -53,7 +105,9 @@ void Recording::Add(const ResolvedSample& sample) {
   }
   for (size_t i = kernel_depth; i-- > 0;) {
     // Every frame but the leaf is a return address.
-    const uint64_t address = (sample.kernel_frames[i] - (i > 0 ? 1 : 0)) | uint64_t{1} << 63;
+    const uint64_t address = visibility_.kernel_stacks
+                                 ? (sample.kernel_frames[i] - (i > 0 ? 1 : 0)) | kKernelBit
+                                 : kKernelBit;
     const auto [frame, is_new] = frames_.try_emplace(address);
     if (is_new) frame->second = NewKernelFrame(address);
     *next++ = frame->second;
@@ -61,31 +115,23 @@ void Recording::Add(const ResolvedSample& sample) {
   const bool kernel_is_cut = kernel_depth == WP_MAX_KERNEL_FRAMES && !IsBroken(sample.end);
   const StackEnd end = kernel_is_cut ? StackEnd::kTruncated : sample.end;
   writer_.AddSample({.time_us = (static_cast<int64_t>(sample.head.time_ns) - start_ns_) / 1000,
-                     .weight = sample.head.weight,
-                     .thread = ThreadOf(sample.head.task),
+                     .weight = weight,
+                     .thread = *thread,
                      .cpu = static_cast<uint16_t>(sample.cpu),
-                     .event = sample.head.event,
+                     .event = event,
                      .end = end},
                     stack_);
   ++samples_;
   if (end == StackEnd::kComplete) ++complete_samples_;
+  return true;
 }
 
-ThreadId Recording::ThreadOf(const wp_task_facts& task) {
+std::optional<ThreadId> Recording::ThreadOf(const wp_task_facts& task) {
   const auto [entry, is_new] = threads_.try_emplace(std::bit_cast<TaskKey>(task));
   if (!is_new) return entry->second;
-  Thread thread = {
-      .pid = task.pid,
-      .tid = task.tid,
-      .process_name = NameOf(task.process_name),
-      .thread_name = NameOf(task.thread_name),
-      .pid_namespace = task.pid_namespace,
-      .cgroup = sampler_.CgroupPath(task.cgroup),
-      .outer_pid_namespaces = std::to_array(task.outer_pid_namespaces),
-  };
-  if (task.owned != 0) thread.owner = Owner{task.uid, task.gid};
-  thread.container = ContainerOfCgroup(thread.cgroup);
-  return entry->second = writer_.AddThread(thread);
+  const Thread thread = ThreadOfTask(task, sampler_.CgroupPath(task.cgroup));
+  if (visibility_.Allows(thread)) entry->second = writer_.AddThread(thread);
+  return entry->second;
 }
 
 BinaryId Recording::BinaryOf(const MappedFile& file) {
@@ -118,13 +164,16 @@ FrameId Recording::NewUserFrame(const UserFrame& user) {
 }
 
 FrameId Recording::NewKernelFrame(uint64_t address) {
-  const KernelFunction* function = sampler_.kernel_symbols().Find(address);
+  static const KernelFunction whole_kernel = {kKernelBit, "[kernel]", "kernel"};
+  const KernelFunction* function =
+      visibility_.kernel_stacks ? sampler_.kernel_symbols().Find(address) : &whole_kernel;
   const std::string module = function != nullptr ? function->module : "kernel";
   const auto [binary, is_new] = kernel_binaries_.try_emplace(module);
   if (is_new) {
-    binary->second = writer_.AddBinary({.kind = Binary::Kind::kKernel,
-                                        .path = absl::StrCat("[", module, "]"),
-                                        .build_id = module == "kernel" ? kernel_build_id_ : ""});
+    binary->second =
+        writer_.AddBinary({.kind = Binary::Kind::kKernel,
+                           .path = absl::StrCat("[", module, "]"),
+                           .build_id = module == "kernel" ? header_.host.kernel_build_id : ""});
   }
   // With no function to count from, any offset would give away where the kernel lies.
   if (function == nullptr) return writer_.AddFrame({.binary = binary->second});
@@ -132,15 +181,16 @@ FrameId Recording::NewKernelFrame(uint64_t address) {
 }
 
 bool Recording::AreTablesFull() const {
-  return frames_.size() > std::max(kMinMaxFrames, kMaxFramesPerCpu * cpus_) ||
-         threads_.size() > kMaxThreadsPerCpu * cpus_;
+  return frames_.size() > std::max(kMinMaxFrames, kMaxFramesPerCpu * header_.host.cpus) ||
+         threads_.size() > kMaxThreadsPerCpu * header_.host.cpus;
 }
 
 bool Recording::IsFull() const {
-  return AreTablesFull() || writer_.pending_bytes() > kMaxChunkBytesPerCpu * cpus_;
+  return AreTablesFull() || writer_.pending_bytes() > kMaxChunkBytesPerCpu * header_.host.cpus;
 }
 
-void Recording::SettleBinaries(bool is_last) {
+void Recording::PrepareChunk(const Totals& totals, bool is_last) {
+  for (const Gauge& gauge : ReadGauges(totals.duration_ns / 1000)) writer_.AddGauge(gauge);
   std::erase_if(unsettled_, [&](const Unsettled& binary) {
     const MappedFile& file = *binary.file;
     const bool may_change = file.is_building || file.is_hashing;
@@ -152,17 +202,19 @@ void Recording::SettleBinaries(bool is_last) {
   });
 }
 
-std::string Recording::TakeChunk(Totals totals, int64_t end_ns, bool is_last) {
-  totals.duration_ns = end_ns - start_ns_;
-  for (const Gauge& gauge : ReadGauges(totals.duration_ns / 1000)) writer_.AddGauge(gauge);
-  SettleBinaries(is_last);
-  if (is_last) return writer_.TakeLastChunk(totals);
+std::string Recording::TakeLastChunk(const Totals& totals) {
+  PrepareChunk(totals, true);
+  return writer_.TakeLastChunk(totals);
+}
+
+std::string Recording::TakeChunk(const Totals& totals) {
+  PrepareChunk(totals, false);
   std::string chunk = writer_.TakeChunk(totals);
   if (AreTablesFull()) {
     writer_.ResetTables();
     frames_.clear();
     threads_.clear();
-    if (binaries_.size() > kMaxThreadsPerCpu * cpus_) binaries_.clear();
+    if (binaries_.size() > kMaxThreadsPerCpu * header_.host.cpus) binaries_.clear();
   }
   return chunk;
 }

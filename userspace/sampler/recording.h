@@ -10,23 +10,44 @@
 #include "absl/container/flat_hash_map.h"
 #include "exporters/dump/writer.h"
 #include "userspace/elf/symbols.h"
+#include "userspace/profile/visibility.h"
 #include "userspace/sampler/sampler.h"
 
 namespace wideprof {
 
+struct RecordingConfig {
+  std::vector<SampledEvent> events;
+  Target target;
+  std::map<std::string, std::string> labels;
+  Visibility visibility = Visibility::Everything();
+  bool is_reserved = true;
+  // Whether the cost in the dump counts from the sampler's creation, rather than from now.
+  bool bears_start_up = false;
+};
+
+//   ASSIGN_OR_RETURN(auto recording, Recording::Start(sampler, config, MonotonicNs()));
+//   ...run the sampler, and now and then write recording->TakeChunk(recording->totals())
+//   recording->End(MonotonicNs());
+//   ...run the sampler until recording->IsSettled(), and write TakeLastChunk
 class Recording {
  public:
-  // `start_ns` is the header's start, on MonotonicNs's clock.
-  Recording(const ProfileHeader& header, int64_t start_ns, Sampler& sampler);
+  // `start_ns` is now, or the moment just past at which another recording ended.
+  static absl::StatusOr<std::unique_ptr<Recording>> Start(Sampler& sampler, RecordingConfig config,
+                                                          int64_t start_ns);
 
-  void Add(const ResolvedSample& sample);
+  void End(int64_t end_ns);
+  // After End: every sample is in, and the binaries are hashed or their time is up.
+  bool IsSettled() const;
 
+  Totals totals();
   // Whether memory would like a chunk taken now, ahead of time.
   bool IsFull() const;
+  // The dump's next bytes, as DumpWriter gives them.
+  std::string TakeChunk(const Totals& totals);
+  std::string TakeLastChunk(const Totals& totals);
 
-  // The dump's next bytes, as DumpWriter gives them. The totals get their duration from `end_ns`.
-  std::string TakeChunk(Totals totals, int64_t end_ns, bool is_last);
-
+  const ProfileHeader& header() const { return header_; }
+  int64_t start_ns() const { return start_ns_; }
   uint64_t samples() const { return samples_; }
   uint64_t complete_samples() const { return complete_samples_; }
 
@@ -38,21 +59,28 @@ class Recording {
     std::shared_ptr<const MappedFile> file;
   };
 
+  Recording(Sampler& sampler, const RecordingConfig& config, int64_t start_ns);
+
+  bool Add(const ResolvedSample& sample, EventId event, uint64_t weight);
   bool AreTablesFull() const;
-  ThreadId ThreadOf(const wp_task_facts& task);
+  // Nothing for a thread that may not be seen.
+  std::optional<ThreadId> ThreadOf(const wp_task_facts& task);
   BinaryId BinaryOf(const MappedFile& file);
   FrameId NewUserFrame(const UserFrame& frame);
   FrameId NewKernelFrame(uint64_t address);
   std::string VdsoFunction(uint64_t offset);
-  void SettleBinaries(bool is_last);
+  void PrepareChunk(const Totals& totals, bool is_last);
 
-  DumpWriter writer_;
-  const int64_t start_ns_;
-  const size_t cpus_;
-  const std::string kernel_build_id_;
   Sampler& sampler_;
+  const ProfileHeader header_;
+  const Visibility visibility_;
+  const Cost cost_before_;
+  const int64_t start_ns_;
+  std::optional<int64_t> end_ns_;
+  DumpWriter writer_;
+  std::unique_ptr<Subscription> subscription_;
 
-  absl::flat_hash_map<TaskKey, ThreadId> threads_;
+  absl::flat_hash_map<TaskKey, std::optional<ThreadId>> threads_;
   // By a kernel address, or by a file's id and an offset.
   absl::flat_hash_map<uint64_t, FrameId> frames_;
   absl::flat_hash_map<uint32_t, BinaryId> binaries_;

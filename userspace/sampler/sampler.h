@@ -1,74 +1,78 @@
-// Samples a machine: opens the events on every CPU, and passes each sample to a sink with its
-// stack resolved. Everything runs on the thread of its event loop.
+// Samples a machine for any number of subscribers, who share its events, tables and walks.
+// Everything runs on the thread of its event loop.
 //
 //   ASSIGN_OR_RETURN(auto sampler, Sampler::Create(config, loop, runner));
-//   RETURN_IF_ERROR(sampler->Start(sink));
+//   ASSIGN_OR_RETURN(auto subscription, sampler->Subscribe({events, target, true, sink}, now));
 //   while (...) { loop.RunOnce(sampler->next_work_ns()); sampler->Work(); }
-//   sampler->Stop();
 #pragma once
 
 #include <memory>
 #include <string>
 #include <vector>
 
-#include "absl/container/btree_map.h"
 #include "absl/container/flat_hash_map.h"
+#include "userspace/base/clock.h"
 #include "userspace/base/job_pool.h"
-#include "userspace/sampler/events.h"
 #include "userspace/sampler/kernel_symbols.h"
 #include "userspace/sampler/machine_changes.h"
 #include "userspace/sampler/programs.h"
 #include "userspace/sampler/record_stream.h"
-#include "userspace/sampler/target.h"
-#include "userspace/tracker/stack_resolver.h"
+#include "userspace/sampler/subscriptions.h"
 
 namespace wideprof {
 
 struct SamplerConfig {
-  std::vector<SampledEvent> events;
-  Target target;
   std::string binary_cache_folder;
+  // The firings a second on one CPU that the buffers are sized for. More only wakes us more often.
+  uint32_t expected_hz = 0;
+  // The longest that a sample lies in its buffer.
+  int64_t tick_ns = kSecondNs;
 };
+
+// For SamplerConfig::expected_hz.
+uint32_t TotalRateHz(const std::vector<SampledEvent>& events);
 
 class Sampler final : private RecordStream::Listener {
  public:
-  // Loads the programs and opens the events, which do not fire yet.
-  static absl::StatusOr<std::unique_ptr<Sampler>> Create(SamplerConfig config, EventLoop& loop,
-                                                         JobRunner& runner);
+  // Loads the programs. No event fires until someone subscribes.
+  static absl::StatusOr<std::unique_ptr<Sampler>> Create(const SamplerConfig& config,
+                                                         EventLoop& loop, JobRunner& runner);
 
-  void Start(StackResolver::Sink sink);
+  // `start_ns` is now, or just before.
+  absl::StatusOr<std::unique_ptr<Subscription>> Subscribe(SubscriptionConfig config,
+                                                          int64_t start_ns);
+  Subscriptions& subscriptions() { return subscriptions_; }
 
   // Call after each turn of the loop, which must not sleep beyond next_work_ns.
   void Work();
   int64_t next_work_ns() const { return next_tick_ns_; }
 
-  // Stops the events, and runs the loop until every sample has reached the sink and the binaries
-  // are hashed, or their time is up.
-  void Stop();
+  // Whether the jobs for a new subscription have ended, so that its command may start.
+  bool is_prepared() const { return urgent_jobs_.idle() && marking_jobs_.idle(); }
 
-  // Counts since Start. Only the duration is left to the caller.
-  Totals totals() const;
+  // Passes on the samples taken so far, but for those that must wait for a job.
+  void Drain();
+  // Every sample taken before this time has reached its subscribers.
+  int64_t delivered_until_ns() const {
+    return std::min(drained_ns_, resolver_.oldest_waiting_ns());
+  }
 
-  const SamplerConfig& config() const { return config_; }
+  // Both since creation, for all subscribers. The cost is that of this whole process and its jobs.
+  Cost cost() const;
+  std::array<uint64_t, WP_OUTCOME_COUNT> firings() const;
+
+  const Host& host() const { return host_; }
+  // What does not work here, with the cure.
+  const std::vector<std::string>& notices() const { return notices_; }
   KernelSymbols& kernel_symbols() { return kernel_symbols_; }
   // For the id in a wp_task_facts. Empty if unknown.
   const std::string& CgroupPath(uint64_t cgroup) const;
 
  private:
-  // One event on one CPU.
-  struct Source {
-    Fd event;
-    Fd link;
-  };
-
-  Sampler(SamplerConfig config, EventLoop& loop, JobRunner& runner,
+  Sampler(const SamplerConfig& config, EventLoop& loop, JobRunner& runner,
           std::unique_ptr<SamplerPrograms> programs, std::unique_ptr<FileTable> files);
 
-  absl::Status OpenCpu(int cpu);
-  void Drain(int64_t give_up_before_ns);
-  void Tick(int64_t now_ns);
   void Adapt(const MachineChanges::Changes& changes);
-  void SwitchEvents(bool on);
 
   void OnReadable() override { is_readable_ = true; }
   void OnSample(const wp_sample& head, uint32_t cpu, absl::Span<const uint64_t> frames,
@@ -77,8 +81,8 @@ class Sampler final : private RecordStream::Listener {
   void OnKernelCodeChanged() override { kernel_code_changed_ = true; }
   void OnMappingsLost() override;
 
-  const SamplerConfig config_;
-  EventLoop& loop_;
+  const int64_t tick_ns_;
+  Host host_;
   JobRunner& runner_;
   std::unique_ptr<SamplerPrograms> programs_;
   std::unique_ptr<FileTable> files_;
@@ -86,20 +90,20 @@ class Sampler final : private RecordStream::Listener {
   BinaryCache cache_;
   JobPool urgent_jobs_;
   JobPool hash_jobs_;
+  JobPool marking_jobs_;
   ProcessTable processes_;
   FileLoader loader_;
-  std::optional<StackResolver> resolver_;
+  Subscriptions subscriptions_;
+  StackResolver resolver_;
   RecordStream stream_;
   KernelSymbols kernel_symbols_;
   std::unique_ptr<MachineChanges> machine_changes_;
   absl::flat_hash_map<uint64_t, std::string> cgroup_paths_;
-  absl::btree_map<int, std::vector<Source>> sources_;
 
   std::vector<std::string> notices_;
-  uint64_t stacks_finished_late_ = 0;
   uint64_t seen_job_progress_ = 0;
   int64_t next_tick_ns_ = 0;
-  bool is_firing_ = false;
+  int64_t drained_ns_ = 0;
   bool is_readable_ = false;
   bool kernel_code_changed_ = false;
 };

@@ -30,20 +30,22 @@ std::multimap<uint32_t, uint32_t> ReadProcessTree() {
   return children;
 }
 
-absl::Status Mark(int marks_fd, uint32_t pid) {
+}  // namespace
+
+absl::Status MarkProcess(int marks_fd, uint32_t pid, const wp_mark& mark) {
   ASSIGN_OR_RETURN(const Fd process, OpenProcess(pid));
   const int key = process.get();
-  const uint32_t mark = 1;
-  if (bpf_map_update_elem(marks_fd, &key, &mark, BPF_ANY) != 0) {
+  wp_marks marks{};
+  bpf_map_lookup_elem(marks_fd, &key, &marks);
+  marks.serials[mark.entry] = mark.serial;
+  if (bpf_map_update_elem(marks_fd, &key, &marks, BPF_ANY) != 0) {
     return ErrnoError(absl::StrCat("can't follow process ", pid));
   }
   return absl::OkStatus();
 }
 
-}  // namespace
-
-wp_target Target::ForKernel() const {
-  wp_target target = {.tid = tid.value_or(0), .uid = uid.value_or(0)};
+wp_target Target::ForKernel(const wp_mark& mark) const {
+  wp_target target = {.tid = tid.value_or(0), .uid = uid.value_or(0), .mark = mark};
   if (!pids.empty()) target.flags |= WP_TARGET_MARKED;
   if (tid) target.flags |= WP_TARGET_THREAD;
   if (uid) target.flags |= WP_TARGET_USER;
@@ -81,8 +83,7 @@ absl::StatusOr<Target> ResolveTarget(const TargetRequest& request) {
   return target;
 }
 
-absl::Status MarkProcesses(int marks_fd, const std::vector<uint32_t>& pids) {
-  for (const uint32_t pid : pids) RETURN_IF_ERROR(Mark(marks_fd, pid));
+void MarkDescendants(int marks_fd, const std::vector<uint32_t>& pids, const wp_mark& mark) {
   // A descendant can fork between the listing and its own marking, so look until none is new.
   absl::flat_hash_set<uint32_t> marked(pids.begin(), pids.end());
   constexpr int kMaxRounds = 3;
@@ -94,12 +95,11 @@ absl::Status MarkProcesses(int marks_fd, const std::vector<uint32_t>& pids) {
       parents.pop_back();
       for (; child != end; ++child) {
         if (!marked.insert(child->second).second) continue;
-        Mark(marks_fd, child->second).IgnoreError();  // it may have just exited
+        MarkProcess(marks_fd, child->second, mark).IgnoreError();  // it may have just exited
         parents.push_back(child->second);
       }
     }
   }
-  return absl::OkStatus();
 }
 
 }  // namespace wideprof

@@ -23,7 +23,7 @@ struct Target {
   std::string description;
 
   // The conditions that BPF checks. CPUs are chosen by where events are opened.
-  wp_target ForKernel() const;
+  wp_target ForKernel(const wp_mark& mark) const;
   bool IncludesCpu(int cpu) const;
 };
 
@@ -31,8 +31,10 @@ struct Target {
 // the request has no condition.
 absl::StatusOr<Target> ResolveTarget(const TargetRequest& request);
 
-// Puts `pids` and their present descendants in the wp_marks map. Later ones inherit the mark, so
-// the program that passes it on must be attached first.
-absl::Status MarkProcesses(int marks_fd, const std::vector<uint32_t>& pids);
+// Both write to the wp_marks map. Later descendants inherit the mark, so the program that passes it
+// on must be attached first.
+absl::Status MarkProcess(int marks_fd, uint32_t pid, const wp_mark& mark);
+// Reads all of procfs, where a process can make it wait.
+void MarkDescendants(int marks_fd, const std::vector<uint32_t>& pids, const wp_mark& mark);
 
 }  // namespace wideprof

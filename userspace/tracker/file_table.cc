@@ -24,14 +24,12 @@ std::shared_ptr<MappedFile> NewSpecialFile(uint32_t id, Binary::Kind kind, const
   return file;
 }
 
-bool CanServe(const MappedFile& file, const MappedRange& range, absl::string_view path,
-              int64_t time_ns) {
+bool CanServe(const MappedFile& file, const MappedRange& range, int64_t time_ns) {
   if (range.generation != 0 && file.clues.generation != 0 &&
       range.generation != file.clues.generation) {
     return false;
   }
-  if (!file.version) return file.binary.path == path;
-  return file.watch >= 0 || time_ns < file.opened_ns + kUnwatchedLifetimeNs;
+  return !file.version || file.watch >= 0 || time_ns < file.opened_ns + kUnwatchedLifetimeNs;
 }
 
 }  // namespace
@@ -57,10 +55,11 @@ std::shared_ptr<MappedFile> FileTable::Resolve(const MappedRange& range, absl::s
   // A 32-bit process has another vDSO, below 4 GiB.
   if (range.key.inode == 0) return path == "[vdso]" && range.start >> 32 != 0 ? vdso_ : anonymous_;
   path = absl::StripSuffix(path, " (deleted)");
-  auto found = files_.find(range.key);
-  if (found == files_.end() || !CanServe(*found->second, range, path, time_ns)) {
+  auto found = files_.find(std::pair(range.key, path));
+  if (found == files_.end() || !CanServe(*found->second, range, time_ns)) {
     if (found != files_.end()) Retire(*found->second);
-    found = files_.emplace(range.key, NewFile(range, path)).first;
+    const std::shared_ptr<MappedFile> file = NewFile(range, path);
+    found = files_.try_emplace({range.key, file->binary.path}, file).first;
   }
   MappedFile& file = *found->second;
   file.used_ns = time_ns;
@@ -80,13 +79,20 @@ std::shared_ptr<MappedFile> FileTable::NewFile(const MappedRange& range, absl::s
   return file;
 }
 
+bool FileTable::IsCurrent(const MappedFile& file) const {
+  const auto found = files_.find({file.clues.key, file.binary.path});
+  return found != files_.end() && found->second.get() == &file;
+}
+
 void FileTable::Retire(MappedFile& file) {
-  if (file.watch >= 0) {
-    inotify_rm_watch(inotify_.get(), file.watch);
-    watched_.erase(std::exchange(file.watch, -1));
+  if (const int watch = std::exchange(file.watch, -1); watch >= 0) {
+    std::erase(watched_[watch], &file);
+    if (watched_[watch].empty()) {
+      inotify_rm_watch(inotify_.get(), watch);
+      watched_.erase(watch);
+    }
   }
-  const auto found = files_.find(file.clues.key);
-  if (found != files_.end() && found->second.get() == &file) files_.erase(found);
+  if (IsCurrent(file)) files_.erase(files_.find({file.clues.key, file.binary.path}));
 }
 
 bool FileTable::NoteOpened(MappedFile& file, const OpenReply& reply) {
@@ -96,14 +102,13 @@ bool FileTable::NoteOpened(MappedFile& file, const OpenReply& reply) {
     file.opened_ns = MonotonicNs();
   }
   const bool same = *file.version == reply.version;
-  const auto found = files_.find(file.clues.key);
-  const bool current = found != files_.end() && found->second.get() == &file;
   if (!same) Retire(file);
-  if (reply.watch < 0 || watched_.contains(reply.watch)) return same;
-  if (same && current && file.watch < 0 && reply.watch > last_unclaimed_watch_) {
+  if (reply.watch < 0) return same;
+  const bool is_claimed = watched_.contains(reply.watch);
+  if (file.watch < 0 && IsCurrent(file) && (is_claimed || reply.watch > last_unclaimed_watch_)) {
     file.watch = reply.watch;
-    watched_[file.watch] = &file;
-  } else {
+    watched_[file.watch].push_back(&file);
+  } else if (!is_claimed) {
     inotify_rm_watch(inotify_.get(), reply.watch);
   }
   return same;
@@ -116,18 +121,16 @@ void FileTable::ReadChanges() {
     const auto& event = *reinterpret_cast<const inotify_event*>(events + at);
     at += sizeof event + event.len;
     if ((event.mask & IN_Q_OVERFLOW) != 0) {
-      while (!watched_.empty()) Retire(*watched_.begin()->second);
+      while (!watched_.empty()) Retire(*watched_.begin()->second.front());
       continue;
     }
     const auto found = watched_.find(event.wd);
     const bool moved = (event.mask & ~(IN_ATTRIB | IN_MOVE_SELF)) == 0;
     if (found == watched_.end()) {
       if (!moved) last_unclaimed_watch_ = std::max(last_unclaimed_watch_, event.wd);
-    } else if (!moved) {
-      Retire(*found->second);
-    } else if (on_moved_) {
-      on_moved_(*found->second);
+      continue;
     }
+    for (MappedFile* file : std::vector(found->second)) moved ? on_moved_(*file) : Retire(*file);
   }
 }
 

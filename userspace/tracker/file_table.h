@@ -36,6 +36,7 @@ class FileTable {
 
   std::shared_ptr<MappedFile> NewFile(const MappedRange& range, absl::string_view path);
   void ReadChanges();
+  bool IsCurrent(const MappedFile& file) const;
   void Retire(MappedFile& file);
 
   Fd inotify_;
@@ -43,8 +44,9 @@ class FileTable {
   std::function<void(MappedFile&)> on_moved_;
   std::shared_ptr<MappedFile> anonymous_;
   std::shared_ptr<MappedFile> vdso_;
-  absl::flat_hash_map<FileKey, std::shared_ptr<MappedFile>> files_;
-  absl::flat_hash_map<int, MappedFile*> watched_;  // all are in files_
+  // By path too: one user's name for a file is none of another's business.
+  absl::flat_hash_map<std::pair<FileKey, absl::string_view>, std::shared_ptr<MappedFile>> files_;
+  absl::flat_hash_map<int, std::vector<MappedFile*>> watched_;  // all are in files_
   // A job's watch can fire before its reply is read. Watch numbers only grow.
   int last_unclaimed_watch_ = -1;
   uint32_t next_id_ = 0;

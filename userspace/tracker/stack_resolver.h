@@ -53,7 +53,10 @@ class StackResolver {
   // Gives the kernel the mappings that it has missed, as the records up to `as_of_ns` have them.
   void Publish(int64_t as_of_ns);
 
-  bool has_waiting() const { return !waiting_.empty(); }
+  // When the oldest waiting sample was taken; INT64_MAX if none waits.
+  int64_t oldest_waiting_ns() const {
+    return waiting_.empty() ? INT64_MAX : static_cast<int64_t>(waiting_.front().head.time_ns);
+  }
 
  private:
   struct Work {
