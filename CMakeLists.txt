@@ -49,6 +49,7 @@ add_subdirectory(bpf)
 add_subdirectory(userspace/unwind)
 add_subdirectory(userspace/tracker)
 add_subdirectory(userspace/sampler)
+add_subdirectory(userspace/counters)
 add_subdirectory(userspace/cli)
 
 if(WIDEPROF_TESTS)

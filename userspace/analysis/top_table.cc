@@ -66,10 +66,19 @@ FrameKeys RowsOfFrames(const Profile& profile, GroupBy by, std::vector<TopRow>& 
   return keys;
 }
 
+// Row 0 takes the samples with no frames.
+uint32_t RowOfLeaf(const Profile& profile, const FrameKeys& keys, const Sample& sample) {
+  return sample.stack == kEmptyStack ? 0 : keys[profile.stack_nodes[sample.stack].frame].back();
+}
+
+void Compare(const Profile& profile, const Sample& sample, TopRow& row) {
+  row.compared.resize(profile.header.events.size());
+  row.compared[sample.event].Add(sample.weight);
+}
+
 // A row's total is the weight that passes while it is on the stack, however many times.
 class StackSums {
  public:
-  // Row 0 takes the samples with no frames.
   StackSums(const Profile& profile, const FrameKeys& keys, size_t rows)
       : profile_(profile), keys_(keys), sums_(rows), selves_(rows) {}
 
@@ -86,8 +95,7 @@ class StackSums {
     }
   }
   void Visit(const Sample& sample) {
-    const bool empty = sample.stack == kEmptyStack;
-    Self& self = selves_[empty ? 0 : keys_[profile_.stack_nodes[sample.stack].frame].back()];
+    Self& self = selves_[RowOfLeaf(profile_, keys_, sample)];
     self.weight += sample.weight;
     ++self.samples;
     passed_ += sample.weight;
@@ -118,7 +126,8 @@ class StackSums {
   uint64_t passed_ = 0;
 };
 
-std::vector<TopRow> SumByStack(const Profile& profile, GroupBy by) {
+std::vector<TopRow> SumByStack(const Profile& profile, GroupBy by,
+                               absl::Span<const Sample> compared) {
   std::vector<TopRow> rows = {{.name = "[no stack]", .binary = ""}};
   const FrameKeys keys = RowsOfFrames(profile, by, rows);
   constexpr size_t kLeastSamplesPerThread = 100'000;
@@ -135,6 +144,9 @@ std::vector<TopRow> SumByStack(const Profile& profile, GroupBy by) {
     }));
   }
   for (std::future<StackSums>& part : parts) part.get().AddTo(rows);
+  for (const Sample& sample : compared) {
+    Compare(profile, sample, rows[RowOfLeaf(profile, keys, sample)]);
+  }
   return rows;
 }
 
@@ -164,7 +176,8 @@ void Count(const Sample& sample, TopRow& row) {
   ++row.samples;
 }
 
-std::vector<TopRow> SumByThread(const Profile& profile, GroupBy by) {
+std::vector<TopRow> SumByThread(const Profile& profile, GroupBy by,
+                                absl::Span<const Sample> compared) {
   constexpr uint32_t kNoRow = UINT32_MAX;
   std::vector<TopRow> rows;
   RowIndex index(rows);
@@ -181,10 +194,15 @@ std::vector<TopRow> SumByThread(const Profile& profile, GroupBy by) {
     }
     Count(sample, rows[row]);
   }
+  for (const Sample& sample : compared) {
+    uint32_t& row = row_of_thread[sample.thread];
+    if (row == kNoRow) row = RowOfThread(profile.threads[sample.thread], by, index);
+    Compare(profile, sample, rows[row]);
+  }
   return rows;
 }
 
-std::vector<TopRow> SumByCpu(const Profile& profile) {
+std::vector<TopRow> SumByCpu(const Profile& profile, absl::Span<const Sample> compared) {
   std::vector<TopRow> rows;
   for (const Sample& sample : profile.samples) {
     for (uint32_t cpu = rows.size(); cpu <= sample.cpu; ++cpu) {
@@ -192,16 +210,20 @@ std::vector<TopRow> SumByCpu(const Profile& profile) {
     }
     Count(sample, rows[sample.cpu]);
   }
+  for (const Sample& sample : compared) {
+    if (sample.cpu < rows.size()) Compare(profile, sample, rows[sample.cpu]);
+  }
   return rows;
 }
 
 }  // namespace
 
-std::vector<TopRow> TopTable(const Profile& profile, GroupBy by) {
+std::vector<TopRow> TopTable(const Profile& profile, GroupBy by,
+                             absl::Span<const Sample> compared) {
   const bool by_stack = by == GroupBy::kFunction || by == GroupBy::kBinary;
-  std::vector<TopRow> rows = by_stack              ? SumByStack(profile, by)
-                             : by == GroupBy::kCpu ? SumByCpu(profile)
-                                                   : SumByThread(profile, by);
+  std::vector<TopRow> rows = by_stack              ? SumByStack(profile, by, compared)
+                             : by == GroupBy::kCpu ? SumByCpu(profile, compared)
+                                                   : SumByThread(profile, by, compared);
   // Rows are large, so their addresses are sorted instead.
   std::vector<TopRow*> order;
   for (TopRow& row : rows) {

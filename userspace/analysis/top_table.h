@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/types/span.h"
+#include "userspace/analysis/ratios.h"
 #include "userspace/profile/profile.h"
 
 namespace wideprof {
@@ -27,10 +29,14 @@ struct TopRow {
   uint64_t self = 0;     // the weight of the samples taken in it
   uint64_t total = 0;    // and of those with it anywhere in the stack, each counted once
   uint64_t samples = 0;  // how many make up `self`
+  // For each event, the `compared` samples that were taken in it; empty if there are none.
+  std::vector<WeightSum> compared;
 };
 
 // The rows with any sample, largest `self` first. The samples should be of one event.
 // Unnamed frames make a row for each function where its start is known, and else for each binary.
-std::vector<TopRow> TopTable(const Profile& profile, GroupBy by);
+// `compared` are samples of any of the profile's events, to estimate each row's ratios from.
+std::vector<TopRow> TopTable(const Profile& profile, GroupBy by,
+                             absl::Span<const Sample> compared = {});
 
 }  // namespace wideprof

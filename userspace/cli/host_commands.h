@@ -8,6 +8,7 @@
 namespace wideprof {
 
 std::unique_ptr<Command> MakeRecordCommand();
+std::unique_ptr<Command> MakeStatCommand();
 std::unique_ptr<Command> MakeDoctorCommand();
 
 }  // namespace wideprof

@@ -35,6 +35,22 @@ void AddEvents(std::string& text, const Profile& profile, const Summary& summary
   }
 }
 
+void AddCounters(std::string& text, const std::vector<CounterTotal>& counters) {
+  for (const CounterTotal& counter : counters) {
+    const CounterReading reading = CounterReading::Of(counter);
+    std::string count = "never ran: other programs held the hardware counters";
+    if (reading.Scaled()) count = FormatCount(*reading.Scaled()) + " on the whole host";
+    if (reading.Scaled() && reading.Coverage() < 1) {
+      absl::StrAppend(&count, ", scaled from ", FormatPercent(reading.Coverage().value_or(0)),
+                      " of the time");
+    }
+    AddFact(text, "Counter",
+            absl::StrCat(counter.name, counter.core_type.empty() ? "" : " on ", counter.core_type,
+                         ": ", count));
+  }
+  AddFact(text, "Ratios", FormatRatios(RatiosOfCounters(counters)));
+}
+
 void AddStacks(std::string& text, const Summary& summary) {
   if (!summary.Completeness()) return;
   AddFact(text, "Stacks",
@@ -68,6 +84,7 @@ std::string InfoText(const LoadedProfile& loaded, const Summary& summary) {
   AddFact(text, "Start", FormatLocalTime(profile.header.start_unix_ns));
   AddFact(text, "Duration", FormatDurationNs(profile.totals.duration_ns));
   AddEvents(text, profile, summary);
+  AddCounters(text, profile.totals.counters);
   AddStacks(text, summary);
   AddFact(text, "Binaries", FormatCount(profile.binaries.size()));
   AddFact(text, "Own cost",

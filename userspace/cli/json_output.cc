@@ -15,6 +15,31 @@ std::string Print(const Json& json) { return json.dump(2, ' ', /*ensure_ascii=*/
 
 double Seconds(double ns) { return ns / 1e9; }
 
+template <typename T>
+Json OrNull(const std::optional<T>& value) {
+  return value ? Json(*value) : Json();
+}
+
+void AddRatios(const std::vector<Ratio>& ratios, bool are_estimates, Json& json) {
+  for (const Ratio& ratio : ratios) {
+    Json& place = ratio.core_type.empty() ? json : json["core_types"][ValidUtf8(ratio.core_type)];
+    place[ratio.kind->key] = OrNull(ratio.value);
+    if (are_estimates) place[std::string(ratio.kind->key) + "_error"] = OrNull(ratio.error);
+  }
+}
+
+Json CountersJson(const std::vector<CounterTotal>& counters) {
+  Json list = Json::array();
+  for (const CounterTotal& counter : counters) {
+    Json& json = list.emplace_back();
+    json["name"] = ValidUtf8(counter.name);
+    if (!counter.core_type.empty()) json["core_type"] = ValidUtf8(counter.core_type);
+    json["total"] = OrNull(CounterReading::Of(counter).Scaled());
+    json["coverage"] = OrNull(CounterReading::Of(counter).Coverage());
+  }
+  return list;
+}
+
 Json EventsJson(const Profile& profile, const Summary& summary) {
   Json events = Json::array();
   for (size_t id = 0; id < summary.events.size(); ++id) {
@@ -78,8 +103,7 @@ std::string InfoJson(const LoadedProfile& loaded, const Summary& summary) {
   json["cpus"] = host.cpus;
   Json& labels = json["labels"] = Json::object();
   for (const auto& [key, value] : host.labels) labels[ValidUtf8(key)] = ValidUtf8(value);
-  const std::optional<double> load = MeanOfGauge(profile, "load1");
-  json["load"] = load ? Json(*load) : Json();
+  json["load"] = OrNull(MeanOfGauge(profile, "load1"));
   json["target"] = ValidUtf8(profile.header.target);
   json["start"] =
       absl::FormatTime("%Y-%m-%dT%H:%M:%E6SZ", absl::FromUnixNanos(profile.header.start_unix_ns),
@@ -87,8 +111,11 @@ std::string InfoJson(const LoadedProfile& loaded, const Summary& summary) {
   json["duration_s"] = Seconds(profile.totals.duration_ns);
   json["first_sample_s"] = summary.first_sample_us ? Json(*summary.first_sample_us / 1e6) : Json();
   json["events"] = EventsJson(profile, summary);
+  json["counters"] = CountersJson(profile.totals.counters);
+  json["cpi"] = nullptr;
+  AddRatios(RatiosOfCounters(profile.totals.counters), /*are_estimates=*/false, json);
   json["stacks"] = StacksJson(profile, summary);
-  json["completeness"] = summary.Completeness() ? Json(*summary.Completeness()) : Json();
+  json["completeness"] = OrNull(summary.Completeness());
   json["cost"]["bpf_s"] = Seconds(profile.totals.cost.bpf_ns);
   json["cost"]["process_s"] = Seconds(profile.totals.cost.process_ns);
   Json& notices = json["notices"] = Json::array();
@@ -97,13 +124,16 @@ std::string InfoJson(const LoadedProfile& loaded, const Summary& summary) {
   return Print(json);
 }
 
-std::string ReportJson(const Event& event, const Summary& summary, absl::string_view by,
+std::string ReportJson(const LoadedProfile& loaded, const Summary& summary,
+                       const std::vector<Ratio>& overall, absl::string_view by,
                        absl::Span<const TopRow> rows) {
+  const Event& event = loaded.event;
   Json json;
   json["event"] = ValidUtf8(event.name);
   json["unit"] = ValidUtf8(event.unit);
   json["total"] = summary.chosen.total;
   json["samples"] = summary.chosen.samples;
+  AddRatios(overall, /*are_estimates=*/true, json);
   json["by"] = std::string(by);
   Json& list = json["rows"] = Json::array();
   for (const TopRow& row : rows) {
@@ -119,6 +149,7 @@ std::string ReportJson(const Event& event, const Summary& summary, absl::string_
     item["self"] = row.self;
     item["total"] = row.total;
     item["samples"] = row.samples;
+    AddRatios(EstimateRatios(loaded.pairs, row.compared), /*are_estimates=*/true, item);
   }
   return Print(json);
 }

@@ -13,7 +13,8 @@ namespace wideprof {
 
 std::string InfoJson(const LoadedProfile& loaded, const Summary& summary);
 
-std::string ReportJson(const Event& event, const Summary& summary, absl::string_view by,
+std::string ReportJson(const LoadedProfile& loaded, const Summary& summary,
+                       const std::vector<Ratio>& overall, absl::string_view by,
                        absl::Span<const TopRow> rows);
 
 }  // namespace wideprof

@@ -49,7 +49,11 @@ absl::StatusOr<LoadedProfile> ReadAndMerge(const std::vector<std::string>& paths
     loaded.format_version = std::max(loaded.format_version, dump.format_version);
     profiles.push_back(std::move(dump.profile));
   }
+  std::vector<std::vector<Event>> events_of_dumps;
+  events_of_dumps.reserve(profiles.size());
+  for (const Profile& profile : profiles) events_of_dumps.push_back(profile.header.events);
   loaded.profile = MergeProfiles(std::move(profiles));
+  loaded.pairs = FindEventPairs(loaded.profile.header.events, events_of_dumps);
   return loaded;
 }
 
@@ -111,7 +115,6 @@ absl::StatusOr<LoadedProfile> ProfileInput::Load(bool one_event) const {
   Profile& profile = loaded.profile;
   if (one_event) {
     ASSIGN_OR_RETURN(loaded.event, ChooseEvent(profile.header.events, event_));
-    filter.event = loaded.event.name;
   }
   if (!from_.empty()) {
     ASSIGN_OR_RETURN(filter.from_us, ParseMomentUs(from_, profile, absl::LocalTimeZone()));
@@ -122,6 +125,8 @@ absl::StatusOr<LoadedProfile> ProfileInput::Load(bool one_event) const {
   if (filter.from_us > filter.to_us) return absl::InvalidArgumentError("--from is after --to");
   const size_t recorded = profile.samples.size();
   KeepSamples(filter, profile);
+  if (!loaded.pairs.empty()) loaded.paired_samples = profile.samples;
+  if (one_event && profile.header.events.size() > 1) KeepSamples({loaded.event.name}, profile);
   if (profile.samples.empty() && recorded != 0) {
     PrintNotice(
         absl::StrCat("none of the ", FormatCount(recorded), " samples matches the filters"));

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "userspace/analysis/ratios.h"
 #include "userspace/cli/command.h"
 #include "userspace/profile/profile.h"
 
@@ -17,6 +18,9 @@ struct LoadedProfile {
   uint64_t file_bytes = 0;
   uint32_t format_version = 0;  // the highest
   bool whole = true;            // all of them are
+  // The events that make ratios in every dump, and their samples that the flags choose, but for -e.
+  std::vector<EventPair> pairs;
+  std::vector<Sample> paired_samples;
 };
 
 class ProfileInput {

@@ -12,6 +12,7 @@
 #include "userspace/cli/host_commands.h"
 #include "userspace/cli/measured_run.h"
 #include "userspace/cli/text_table.h"
+#include "userspace/counters/host_counters.h"
 #include "userspace/sampler/recording.h"
 
 namespace wideprof {
@@ -93,18 +94,25 @@ std::string DescribeResult(const Recording& recording, const Totals& totals) {
   return text;
 }
 
+Totals TotalsOf(Recording& recording, std::vector<CounterTotal> counters) {
+  Totals totals = recording.totals();
+  totals.counters = std::move(counters);
+  return totals;
+}
+
 // Moves samples to the file until the run is over or the file fails.
-absl::Status RecordUntilOver(MeasuredRun& run, Sampler& sampler, Recording& recording,
-                             DumpFile& file, bool shows_progress) {
+absl::Status RecordUntilOver(MeasuredRun& run, Sampler& sampler, HostCounters& counters,
+                             Recording& recording, DumpFile& file, bool shows_progress) {
   const int64_t start_ns = recording.start_ns();
   int64_t next_chunk_ns = start_ns + kSecondNs;
   int64_t next_progress_ns = start_ns;
   absl::Status status;
   while (status.ok() && run.Continue(sampler.next_work_ns())) {
     sampler.Work();
+    counters.Work();
     const int64_t now_ns = MonotonicNs();
     if (now_ns >= next_chunk_ns || recording.IsFull()) {
-      status = file.Append(recording.TakeChunk(recording.totals()));
+      status = file.Append(recording.TakeChunk(TotalsOf(recording, counters.Read())));
     }
     if (now_ns >= next_chunk_ns) {
       next_chunk_ns += std::min(next_chunk_ns - start_ns, kMaxChunkIntervalNs);
@@ -165,6 +173,7 @@ class RecordCommand : public Command {
                      Sampler::Create({DefaultBinaryCacheFolder(), TotalRateHz(config.events)},
                                      run.loop(), runner));
     for (const std::string& notice : sampler->notices()) PrintNotice(notice);
+    ASSIGN_OR_RETURN(HostCounters counters, HostCounters::Open(run.loop()));
     ASSIGN_OR_RETURN(const auto recording, Recording::Start(*sampler, config, MonotonicNs()));
     for (const int64_t end_ns = MonotonicNs() + kMaxPreparationNs;
          !config.target.pids.empty() && !sampler->is_prepared() && MonotonicNs() < end_ns;
@@ -185,15 +194,16 @@ class RecordCommand : public Command {
 
     // A command has the terminal to itself.
     const bool shows_progress = !quiet_ && target_.command().empty() && isatty(STDERR_FILENO) != 0;
-    status = RecordUntilOver(run, *sampler, *recording, file, shows_progress);
+    status = RecordUntilOver(run, *sampler, counters, *recording, file, shows_progress);
     if (!status.ok()) {
       return {status.code(), absl::StrCat(status.message(), ". Its first ",
                                           FormatBytes(file.size()), " can still be read")};
     }
+    std::vector<CounterTotal> counted = counters.Read();
     for (recording->End(MonotonicNs()); !recording->IsSettled(); sampler->Work()) {
       run.loop().RunOnce(sampler->next_work_ns());
     }
-    const Totals totals = recording->totals();
+    const Totals totals = TotalsOf(*recording, std::move(counted));
     RETURN_IF_ERROR(file.Append(recording->TakeLastChunk(totals)));
     if (!quiet_) {
       PrintNotice(absl::StrCat("wrote ", output_, " (", FormatBytes(file.size()),

@@ -2,7 +2,6 @@
 #include <algorithm>
 
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "userspace/base/text.h"
@@ -41,13 +40,10 @@ absl::StatusOr<Grouping> ParseGrouping(absl::string_view name) {
       absl::StrCat("--by takes ", kGroupingNames, ", not \"", name, "\""));
 }
 
-absl::StatusOr<size_t> ParseRowLimit(absl::string_view text) {
-  size_t rows = 0;
-  if (text != "all" && !absl::SimpleAtoi(text, &rows)) {
-    return absl::InvalidArgumentError(
-        absl::StrCat("-n takes a number of rows or \"all\", not \"", text, "\""));
-  }
-  return rows == 0 ? SIZE_MAX : rows;
+// Those of everything that the filters choose.
+std::vector<Ratio> OverallRatios(const LoadedProfile& loaded) {
+  return EstimateRatios(loaded.pairs,
+                        SumWeights(loaded.paired_samples, loaded.profile.header.events.size()));
 }
 
 std::string Heading(const LoadedProfile& loaded, const Summary& summary) {
@@ -66,13 +62,21 @@ std::string Heading(const LoadedProfile& loaded, const Summary& summary) {
   if (summary.Completeness()) {
     absl::StrAppend(&size, ", ", FormatPercent(*summary.Completeness()), " with complete stacks");
   }
-  return absl::StrCat(Printable(source), "\n", Printable(size), "\n");
+  std::string text = absl::StrCat(Printable(source), "\n", Printable(size), "\n");
+  if (!loaded.pairs.empty()) {
+    absl::StrAppend(&text, Printable(FormatRatios(OverallRatios(loaded))),
+                    " (95% confidence; - where an event has under ", kLeastSamplesForRatio,
+                    " samples)\n");
+  }
+  return text;
 }
 
 // One row's cells, each with its column. The name comes last, where it can be long.
 std::vector<std::pair<TableColumn, std::string>> CellsOf(const TopRow& row,
                                                          const Grouping& grouping,
-                                                         absl::string_view unit, uint64_t whole) {
+                                                         const LoadedProfile& loaded,
+                                                         uint64_t whole) {
+  const std::string& unit = loaded.event.unit;
   std::vector<std::pair<TableColumn, std::string>> cells;
   const auto number = [&](const char* title, std::string text) {
     cells.emplace_back(TableColumn{title, true}, std::move(text));
@@ -85,6 +89,9 @@ std::vector<std::pair<TableColumn, std::string>> CellsOf(const TopRow& row,
          : unit == "bytes"     ? "Bytes"
                                : "Count",
          FormatWeight(row.self, unit));
+  for (const Ratio& ratio : EstimateRatios(loaded.pairs, row.compared)) {
+    cells.emplace_back(TableColumn{TitleOfRatio(ratio), true}, FormatRatio(ratio));
+  }
   if (row.pid || row.processes) {
     number("PID", row.pid ? absl::StrCat(*row.pid) : FormatCountOf(*row.processes, "pid"));
   }
@@ -124,9 +131,9 @@ class ReportCommand : public Command {
     ASSIGN_OR_RETURN(const LoadedProfile loaded, input_.LoadWithNames());
     const auto summary = Summarize(loaded.profile, loaded.event.name);
     if (json_) {
-      const std::vector<TopRow> rows = SortedRows(loaded.profile, grouping);
+      const std::vector<TopRow> rows = SortedRows(loaded, grouping);
       return PrintResult(
-          ReportJson(loaded.event, summary, grouping.name,
+          ReportJson(loaded, summary, OverallRatios(loaded), grouping.name,
                      absl::MakeSpan(rows).subspan(0, row_limit_.value_or(SIZE_MAX))));
     }
     std::string text = Heading(loaded, summary);
@@ -137,8 +144,8 @@ class ReportCommand : public Command {
   }
 
  private:
-  std::vector<TopRow> SortedRows(const Profile& profile, const Grouping& grouping) const {
-    std::vector<TopRow> rows = TopTable(profile, grouping.by);
+  std::vector<TopRow> SortedRows(const LoadedProfile& loaded, const Grouping& grouping) const {
+    std::vector<TopRow> rows = TopTable(loaded.profile, grouping.by, loaded.paired_samples);
     if (sort_ == "total") {
       std::stable_sort(rows.begin(), rows.end(),
                        [](const TopRow& a, const TopRow& b) { return a.total > b.total; });
@@ -148,13 +155,13 @@ class ReportCommand : public Command {
 
   std::string Table(const LoadedProfile& loaded, uint64_t whole, const Grouping& grouping,
                     size_t default_rows) const {
-    const std::vector<TopRow> rows = SortedRows(loaded.profile, grouping);
+    const std::vector<TopRow> rows = SortedRows(loaded, grouping);
     if (rows.empty()) return "";
     const size_t shown = std::min(rows.size(), row_limit_.value_or(default_rows));
     std::vector<TableColumn> columns;
     std::vector<std::vector<std::string>> lines(shown);
     for (size_t i = 0; i < shown; ++i) {
-      for (auto& [column, cell] : CellsOf(rows[i], grouping, loaded.event.unit, whole)) {
+      for (auto& [column, cell] : CellsOf(rows[i], grouping, loaded, whole)) {
         if (i == 0) columns.push_back(column);
         lines[i].push_back(std::move(cell));
       }

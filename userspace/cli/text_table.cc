@@ -8,8 +8,10 @@
 #include <numeric>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_join.h"
 #include "absl/time/time.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
@@ -74,6 +76,15 @@ std::string FormatTable(const std::vector<TableColumn>& columns,
   return table;
 }
 
+absl::StatusOr<size_t> ParseRowLimit(absl::string_view text) {
+  size_t rows = 0;
+  if (text != "all" && !absl::SimpleAtoi(text, &rows)) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("-n takes a number of rows or \"all\", not \"", text, "\""));
+  }
+  return rows == 0 ? SIZE_MAX : rows;
+}
+
 std::string FormatPercent(double share) {
   if (share > 0 && share < 0.0005) return "<0.1%";
   return absl::StrFormat("%.1f%%", 100 * (share < 1 ? std::min(share, 0.999) : share));
@@ -82,6 +93,25 @@ std::string FormatPercent(double share) {
 std::string FormatWeight(uint64_t weight, absl::string_view unit) {
   if (unit == "nanoseconds") return FormatDurationNs(weight);
   return unit == "bytes" ? FormatBytes(weight) : FormatCount(weight);
+}
+
+std::string TitleOfRatio(const Ratio& ratio) {
+  return absl::StrCat(ratio.kind->title, ratio.core_type.empty() ? "" : " on ", ratio.core_type);
+}
+
+std::string FormatRatio(const Ratio& ratio) {
+  if (!ratio.value) return "-";
+  const double scale = ratio.kind->is_share ? 100 : 1;
+  std::string text =
+      absl::StrFormat("%.2f%s", scale * *ratio.value, ratio.kind->is_share ? "%" : "");
+  if (ratio.error) absl::StrAppendFormat(&text, " ±%.2f", std::max(scale * *ratio.error, 0.01));
+  return text;
+}
+
+std::string FormatRatios(const std::vector<Ratio>& ratios) {
+  return absl::StrJoin(ratios, ", ", [](std::string* text, const Ratio& ratio) {
+    absl::StrAppend(text, TitleOfRatio(ratio), " ", FormatRatio(ratio));
+  });
 }
 
 std::string FormatCountOf(uint64_t count, absl::string_view noun) {

@@ -6,6 +6,8 @@
 #include <vector>
 
 #include "absl/strings/string_view.h"
+#include "userspace/analysis/ratios.h"
+#include "userspace/base/status.h"
 
 namespace wideprof {
 
@@ -18,11 +20,21 @@ struct TableColumn {
 std::string FormatTable(const std::vector<TableColumn>& columns,
                         std::vector<std::vector<std::string>> rows);
 
+// The value of -n. "all" is SIZE_MAX.
+absl::StatusOr<size_t> ParseRowLimit(absl::string_view text);
+
 // "12.3%". Only all is "100.0%", and only nothing is "0.0%".
 std::string FormatPercent(double share);
 
 // A sum of weights: "1.20 s", "4.10 MB" or "1,234".
 std::string FormatWeight(uint64_t weight, absl::string_view unit);
+
+// "CPI", "CPI on cpu_atom".
+std::string TitleOfRatio(const Ratio& ratio);
+// "1.25", "1.25 ±0.08", "3.10% ±0.42", or "-" if it has no value.
+std::string FormatRatio(const Ratio& ratio);
+// "CPI 1.25, Cache miss 3.10%".
+std::string FormatRatios(const std::vector<Ratio>& ratios);
 
 // "1 sample", "1,234 samples".
 std::string FormatCountOf(uint64_t count, absl::string_view noun);

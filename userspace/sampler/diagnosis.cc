@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
 #include "userspace/base/clock.h"
 #include "userspace/sampler/host.h"
 #include "userspace/sampler/sampler.h"
@@ -81,6 +82,26 @@ Finding DescribeCgroups() {
   return {"cgroups", mounts.front().hierarchy != 0 ? "v1" : has_v1 ? "v1 and v2" : "v2"};
 }
 
+Finding DescribeCounters() {
+  const std::vector<CorePmu> pmus = FindCorePmus();
+  if (pmus.empty()) return {"counters", absl::StrCat("no CPI: ", kNoPmuCauseAndCure), true};
+  std::vector<std::string> working;
+  std::vector<std::string> failing;
+  for (const char* name : {"cycles", "instructions", "cache-misses", "branch-misses"}) {
+    (ResolveEvents({name}, 99).ok() ? working : failing).emplace_back(name);
+  }
+  std::string text = absl::StrJoin(
+      pmus, " and ", [](std::string* out, const CorePmu& pmu) { out->append(pmu.name); });
+  if (!working.empty())
+    absl::StrAppend(&text, " can sample ", absl::StrJoin(working, ", "),
+                    failing.empty() ? "" : ", but");
+  if (!failing.empty()) {
+    absl::StrAppend(&text, " can't sample ", absl::StrJoin(failing, ", "), ". record -e ",
+                    failing[0], " says why");
+  }
+  return {"counters", text, !failing.empty()};
+}
+
 Finding DescribeBinaryCache() {
   const std::string folder = DefaultBinaryCacheFolder();
   const absl::Status status = BinaryCache(folder).NewFile().status();
@@ -109,6 +130,7 @@ std::vector<Finding> Diagnose() {
   const absl::StatusOr<Trial> trial = ProfileOurselves();
   findings.push_back({"sampling", "the BPF programs load and run", false, trial.status()});
   if (trial.ok()) AppendTrial(*trial, findings);
+  findings.push_back(DescribeCounters());
   findings.push_back(DescribeBinaryCache());
   return findings;
 }

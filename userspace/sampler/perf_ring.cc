@@ -14,15 +14,17 @@ namespace wideprof {
 
 namespace {
 
-Fd OpenFor(pid_t tid, int cpu, perf_event_attr attributes) {
+Fd OpenFor(pid_t tid, int cpu, perf_event_attr attributes, int group_leader = -1) {
   attributes.size = sizeof attributes;
   return Fd(static_cast<int>(
-      syscall(SYS_perf_event_open, &attributes, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC)));
+      syscall(SYS_perf_event_open, &attributes, tid, cpu, group_leader, PERF_FLAG_FD_CLOEXEC)));
 }
 
 }  // namespace
 
-Fd OpenPerfEvent(perf_event_attr attributes, int cpu) { return OpenFor(-1, cpu, attributes); }
+Fd OpenPerfEvent(perf_event_attr attributes, int cpu, int group_leader) {
+  return OpenFor(-1, cpu, attributes, group_leader);
+}
 
 Fd OpenPerfEventOnThisThread(const perf_event_attr& attributes) {
   return OpenFor(0, -1, attributes);

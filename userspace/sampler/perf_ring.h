@@ -12,7 +12,7 @@
 namespace wideprof {
 
 // Opens an event that covers one CPU. On failure the descriptor is invalid, and errno says why.
-Fd OpenPerfEvent(perf_event_attr attributes, int cpu);
+Fd OpenPerfEvent(perf_event_attr attributes, int cpu, int group_leader = -1);
 Fd OpenPerfEventOnThisThread(const perf_event_attr& attributes);
 
 // Thousands of descriptors are needed on a large machine.

@@ -1,0 +1,1 @@
+wideprof_library(counters wideprof_sampler wideprof_analysis)
