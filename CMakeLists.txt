@@ -14,6 +14,17 @@ set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 find_package(absl REQUIRED)
+# Abseil comes as dozens of shared libraries, whose mappings would double the cost of each fork.
+get_directory_property(imported IMPORTED_TARGETS)
+foreach(library IN LISTS imported)
+  string(REPLACE "absl::" "absl_" name ${library})
+  find_library(${name}_archive lib${name}.a)
+  get_target_property(configurations ${library} IMPORTED_CONFIGURATIONS)
+  if(configurations AND ${name}_archive)
+    set_target_properties(${library} PROPERTIES
+      IMPORTED_LOCATION_${configurations} ${${name}_archive})
+  endif()
+endforeach()
 find_package(PkgConfig REQUIRED)
 
 # What every library and program of ours is built with. Includes are spelled from the project's root.

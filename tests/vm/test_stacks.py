@@ -6,7 +6,7 @@ from vm.guest import MACHINES
 
 # A case takes two seconds a guest. 6.12 lies between two kernels that run them all, so it runs
 # those that depend most on the kernel.
-ON_6_12 = ("known_chain", "recursion_500", "signal_nested", "vdso", "kernel_frames")
+ON_6_12 = ("known_chain", "recursion_2000", "signal_nested", "vdso", "kernel_frames")
 RUNS = [
     pytest.param(name, case, id=f"{name}-{case.name}")
     for name in MACHINES

@@ -38,7 +38,7 @@ function(workload name)
   add_dependencies(workloads ${target})
 endfunction()
 
-foreach(name identity leader_exit recursion signals spawner two_threads)
+foreach(name bpf_spinner hung_fuse identity leader_exit recursion signals spawner two_threads)
   workload(${name} ${name}.c)
 endforeach()
 foreach(name chain many_stacks secrets shares swap_libraries)

@@ -22,6 +22,7 @@ class JobPool {
     int64_t time_limit_ns;
     std::function<void(absl::string_view)> on_reply;
     std::function<void(bool succeeded)> on_end;
+    int64_t first_reply_limit_ns = 0;  // if not 0, a job that is silent for so long has failed
   };
 
   JobPool(EventLoop& loop, JobRunner& runner, size_t capacity)
@@ -42,6 +43,7 @@ class JobPool {
     Order order;
     Job job;
     EventLoop::Watch watch;
+    int64_t silence_deadline_ns = INT64_MAX;
   };
 
   void Receive(std::list<Running>::iterator running);

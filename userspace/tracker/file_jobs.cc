@@ -18,7 +18,7 @@
 namespace wideprof {
 namespace {
 
-constexpr size_t kMaxExtraBytes = 1 << 20;
+constexpr size_t kMaxExtraBytes = 3 << 20;
 constexpr uint64_t kMaxCopiedBytes = 512 << 20;
 
 // inotify hears only of changes made through this kernel.

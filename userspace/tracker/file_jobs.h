@@ -11,7 +11,7 @@
 
 namespace wideprof {
 
-inline constexpr uint32_t kMaxChunksPerJob = 128;
+inline constexpr uint32_t kMaxChunksPerJob = 512;
 
 // Tells one content of an inode from another.
 struct FileVersion {

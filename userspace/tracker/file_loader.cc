@@ -11,8 +11,11 @@ namespace {
 
 constexpr int64_t kLoadTimeLimitNs = 10 * kSecondNs;
 constexpr int64_t kHashTimeLimitNs = 60 * kSecondNs;
+// A job that has not even opened its file by then is stuck in a filesystem.
+constexpr int64_t kOpenTimeLimitNs = 3 * kSecondNs;
 constexpr int64_t kRetryAfterNs = 5 * kSecondNs;
 constexpr int64_t kRetryCorruptAfterNs = 600 * kSecondNs;
+constexpr uint32_t kFirstChunks = 32;
 constexpr size_t kMaxWaitingHashes = 1024;
 
 bool IsBuildId(absl::string_view text) {
@@ -56,11 +59,10 @@ void FileLoader::Load(const Mapping& mapping, uint64_t offset, const Process& pr
   request.clues = file.clues;
   request.is_vdso = file.id == WP_BINARY_VDSO;
   request.wanted = offset >> WP_CHUNK_BITS;
-  // A job costs as much as a dozen chunks, and a file that misses again is likely to go on. So
-  // each job takes in more of the neighbourhood than the last.
-  const uint32_t window = store_.HasRoomToSpare(now_ns)
-                              ? std::min(16U << std::min(file.builds, 8U), kMaxChunksPerJob)
-                              : 1;
+  // A job costs as much as a dozen chunks. So the first takes in all of most files, and a file that
+  // misses again, being large and in real use, gets as much as one job may bring.
+  const uint32_t window =
+      !store_.HasRoomToSpare(now_ns) ? 1 : file.builds == 0 ? kFirstChunks : kMaxChunksPerJob;
   request.first_extra = request.wanted / window * window;
   for (uint32_t i = 0; i < window; ++i) {
     const uint32_t chunk = request.first_extra + i;
@@ -74,6 +76,7 @@ void FileLoader::Load(const Mapping& mapping, uint64_t offset, const Process& pr
       .time_limit_ns = kLoadTimeLimitNs,
       .on_reply = [this, attempt](absl::string_view reply) { TakeChunkReply(*attempt, reply); },
       .on_end = [this, attempt](bool) { EndLoad(*attempt); },
+      .first_reply_limit_ns = kOpenTimeLimitNs,
   });
   if (!file.is_building) return EndLoad(*attempt);
   ++file.builds;
@@ -152,6 +155,7 @@ void FileLoader::StartWaitingHashes() {
               attempt->file->is_hashing = false;
               StartWaitingHashes();
             },
+ .first_reply_limit_ns = kOpenTimeLimitNs,
     });
   }
 }
