@@ -296,7 +296,8 @@ WP_ASSERT_SIZE(struct wp_firings, 128);
 struct wp_cpu {
   __u64 run_ns;
   __u64 copied_bytes;  // of stacks; user space zeroes it when it has drained the buffer
-  __u64 unused[6];
+  __u64 known_cgroup;  // the last one seen here whose path user space has
+  __u64 unused[5];
   struct wp_firings events[WP_MAX_EVENTS];
 };
 

@@ -58,9 +58,13 @@ __noinline __u32 wp_find_subscribers(__u32 event, __u64 firing_number) {
 enum { WP_KNOWN_CGROUP_BITS = 10 };
 __u64 known_cgroups[1 << WP_KNOWN_CGROUP_BITS];
 
-WP_INLINE void wp_announce_cgroup(void* context, __u64 cgroup, struct wp_copy* copy) {
+WP_INLINE void wp_announce_cgroup(void* context, __u64 cgroup, struct wp_cpu* cpu, struct wp_copy* copy) {
+  if (cpu->known_cgroup == cgroup) return;
   __u64* known = &known_cgroups[wp_hash(cgroup, WP_KNOWN_CGROUP_BITS)];
-  if (*known == cgroup) return;
+  if (*known == cgroup) {
+    cpu->known_cgroup = cgroup;
+    return;
+  }
   struct wp_cgroup_path* path = &copy->cgroup.record;
   wp_read_cgroup_path(path);
   if (wp_send(context, &copy->cgroup.type, WP_RECORD_CGROUP, sizeof *path)) *known = path->cgroup;
@@ -86,6 +90,7 @@ WP_INLINE enum wp_outcome wp_take_sample(struct bpf_perf_event_data* context, st
 
   struct wp_walk* walk = &scratch->walk;
   struct wp_sample* sample = &walk->record;
+  wp_warm_up(walk, task);
   sample->time_ns = time_ns;
   sample->weight = weight;
   sample->event = event;
@@ -95,7 +100,7 @@ WP_INLINE enum wp_outcome wp_take_sample(struct bpf_perf_event_data* context, st
   sample->table_as_of_ns = 0;
   sample->has_copy = 0;
   wp_describe_current_task(&sample->task);
-  wp_announce_cgroup(context, sample->task.cgroup, &scratch->copy);
+  wp_announce_cgroup(context, sample->task.cgroup, cpu, &scratch->copy);
   walk->next_frame = sample->kernel_depth = wp_walk_kernel_stack(context, walk->frames);
 
   sample->end = wp_has_user_stack(task) ? wp_walk_user_stack(walk) : WP_END_COMPLETE;

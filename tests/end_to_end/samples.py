@@ -24,6 +24,7 @@ class Frame(NamedTuple):
 class Sample(NamedTuple):
     thread: Thread
     frames: list[Frame]  # outermost first
+    cpu: int
 
 
 def read_samples(dump):
@@ -54,4 +55,4 @@ def read_samples(dump):
                 index = (next(column[9]) or unseen + 1) - 1
                 unseen = max(unseen, index + 1)
                 stack.append(frames[index])
-            yield Sample(threads[thread], stack)
+            yield Sample(threads[thread], stack, next(column[1]))

@@ -19,7 +19,7 @@ int main(int argc, char** argv) {
   load.prog_type = BPF_PROG_TYPE_SOCKET_FILTER;
   load.insn_cnt = sizeof code / sizeof code[0];
   load.insns = (uintptr_t)code;
-  load.license = (uintptr_t) "";
+  load.license = (uintptr_t)"";
   strncpy(load.prog_name, argv[1], sizeof load.prog_name - 1);
   const long program = syscall(SYS_bpf, BPF_PROG_LOAD, &load, sizeof load);
   Require(program >= 0, "loading");

@@ -1,5 +1,5 @@
-// hung_fuse FILE FOLDER: mounts a filesystem on FOLDER in which every name is a copy of FILE. It can
-// be opened once; every later open is never answered.
+// hung_fuse FILE FOLDER: mounts a filesystem on FOLDER in which every name is a copy of FILE. It
+// can be opened once; every later open is never answered.
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>

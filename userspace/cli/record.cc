@@ -105,20 +105,21 @@ absl::Status RecordUntilOver(MeasuredRun& run, Sampler& sampler, HostCounters& c
                              Recording& recording, DumpFile& file, bool shows_progress) {
   const int64_t start_ns = recording.start_ns();
   int64_t next_chunk_ns = start_ns + kSecondNs;
-  int64_t next_progress_ns = start_ns;
+  int64_t next_progress_ns = shows_progress ? start_ns : INT64_MAX;
   absl::Status status;
-  while (status.ok() && run.Continue(sampler.next_work_ns())) {
+  while (status.ok() && run.Continue(std::min({sampler.next_work_ns(), next_chunk_ns, next_progress_ns}))) {
     sampler.Work();
     counters.Work();
     const int64_t now_ns = MonotonicNs();
+    if (now_ns >= std::min(next_chunk_ns, next_progress_ns)) sampler.Drain();
     if (now_ns >= next_chunk_ns || recording.IsFull()) {
       status = file.Append(recording.TakeChunk(TotalsOf(recording, counters.Read())));
     }
     if (now_ns >= next_chunk_ns) {
       next_chunk_ns += std::min(next_chunk_ns - start_ns, kMaxChunkIntervalNs);
     }
-    if (shows_progress && now_ns >= next_progress_ns) {
-      next_progress_ns = now_ns + kSecondNs / 2;
+    if (now_ns >= next_progress_ns) {
+      next_progress_ns += kSecondNs;
       absl::FPrintF(stderr, "\r\033[K%d s, %s samples", (now_ns - start_ns) / kSecondNs,
                     FormatCount(recording.samples()));
     }

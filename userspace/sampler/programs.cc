@@ -64,7 +64,10 @@ void SamplerPrograms::ArmDoorbell() {
   if (armed.load(std::memory_order_relaxed) == 0) armed.store(1);
 }
 
-void SamplerPrograms::ForgetCgroups() { std::ranges::fill(object_->bss->known_cgroups, 0); }
+void SamplerPrograms::ForgetCgroups() {
+ std::ranges::fill(object_->bss->known_cgroups, 0);
+ for (wp_cpu& cpu : cpus()) cpu.known_cgroup = 0;
+}
 
 std::string SamplerPrograms::NameKernelAddress(uint64_t address) {
   wp_kernel_symbol& symbol = object_->bss->kernel_symbol;

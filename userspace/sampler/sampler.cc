@@ -99,14 +99,18 @@ void Sampler::Adapt(const MachineChanges::Changes& changes) {
   OnMappingsLost();
 }
 
+int64_t Sampler::next_work_ns() const {
+  // A stuck job makes no sound.
+  const bool has_jobs = !urgent_jobs_.idle() || !hash_jobs_.idle();
+  return has_jobs ? std::min(next_tick_ns_, MonotonicNs() + kSecondNs) : next_tick_ns_;
+}
+
 void Sampler::Work() {
   Adapt(machine_changes_->Take());
   const int64_t now_ns = MonotonicNs();
   const bool is_tick = now_ns >= next_tick_ns_;
-  if (is_tick) {
-    next_tick_ns_ += (now_ns - next_tick_ns_) / tick_ns_ * tick_ns_ + tick_ns_;
-    for (JobPool* jobs : {&urgent_jobs_, &hash_jobs_, &marking_jobs_}) jobs->Expire(now_ns);
-  }
+  if (is_tick) next_tick_ns_ += (now_ns - next_tick_ns_) / tick_ns_ * tick_ns_ + tick_ns_;
+  for (JobPool* jobs : {&urgent_jobs_, &hash_jobs_, &marking_jobs_}) jobs->Expire(now_ns);
   if (is_tick || is_readable_ || urgent_jobs_.progress() != seen_job_progress_) Drain();
 }
 

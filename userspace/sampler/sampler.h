@@ -25,8 +25,9 @@ struct SamplerConfig {
   std::string binary_cache_folder;
   // The firings a second on one CPU that the buffers are sized for. More only wakes us more often.
   uint32_t expected_hz = 0;
-  // The longest that a sample lies in its buffer.
-  int64_t tick_ns = kSecondNs;
+  // The longest that a sample lies in its buffer. Waking with cold caches costs as much as a dozen
+  // samples, so at a low rate this matters.
+  int64_t tick_ns = 4 * kSecondNs;
 };
 
 // For SamplerConfig::expected_hz.
@@ -45,7 +46,7 @@ class Sampler final : private RecordStream::Listener {
 
   // Call after each turn of the loop, which must not sleep beyond next_work_ns.
   void Work();
-  int64_t next_work_ns() const { return next_tick_ns_; }
+  int64_t next_work_ns() const;
 
   // Whether the jobs for a new subscription have ended, so that its command may start.
   bool is_prepared() const { return urgent_jobs_.idle() && marking_jobs_.idle(); }

@@ -3,9 +3,9 @@
 #include <malloc.h>
 
 #include <algorithm>
-#include <cstring>
 
 #include "userspace/base/clock.h"
+#include "userspace/unwind/frame_program.h"
 
 namespace wideprof {
 namespace {
@@ -151,7 +151,7 @@ bool StackResolver::CheckKernelWalk(Work& work) {
     if (old == nullptr ||
         (!old->file->has_no_tables &&
          !store_.FindRule(old->file->id, old->OffsetOf(address), used)) ||
-        std::memcmp(&used, &right, sizeof used) != 0) {
+        !IsSame(used, right)) {
       return cut(at + 1, StackEnd::kMappingsChanged);
     }
   }

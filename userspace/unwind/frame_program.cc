@@ -3,6 +3,7 @@
 #include <dwarf.h>
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "absl/container/inlined_vector.h"
@@ -114,15 +115,33 @@ class FrameProgram {
     return rule;
   }
 
+  // For a rule that depends on the pc. Only a PLT has one, and its stubs repeat every 16 bytes.
+  void EmitStubs(uint64_t begin, uint64_t end) {
+    constexpr uint64_t kStubBytes = 16;
+    std::array<wp_rule, kStubBytes> rules;
+    std::array<bool, kStubBytes> is_new{};
+    bool used_pc = false;
+    for (uint64_t i = 0; i < kStubBytes; ++i) {
+      rules[i] = RuleAt(begin + i, used_pc);
+      if (!IsSame(rules[i], RuleAt(begin + kStubBytes + i, used_pc))) {
+        return Emit(begin, end, kUnsupported);
+      }
+      is_new[i] = i == 0 || !IsSame(rules[i], rules[i - 1]);
+    }
+    for (uint64_t pc = begin; pc < end; ++pc) {
+      const uint64_t i = (pc - begin) % kStubBytes;
+      if (is_new[i]) Emit(pc, pc + 1, rules[i]);
+      spans_.back().end = pc + 1;
+    }
+  }
+
   // The current row holds up to `next`.
   void AdvanceTo(uint64_t next) {
     const uint64_t end = std::min(next, end_);
-    for (uint64_t pc = std::max(location_, begin_); pc < end;) {
+    if (const uint64_t begin = std::max(location_, begin_); begin < end) {
       bool used_pc = false;
-      const wp_rule rule = RuleAt(pc, used_pc);
-      const uint64_t until = used_pc ? pc + 1 : end;
-      Emit(pc, until, rule);
-      pc = until;
+      const wp_rule rule = RuleAt(begin, used_pc);
+      used_pc ? EmitStubs(begin, end) : Emit(begin, end, rule);
     }
     location_ = std::max(location_, next);
   }

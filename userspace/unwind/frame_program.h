@@ -2,12 +2,15 @@
 #pragma once
 
 #include <cstdint>
+#include <cstring>
 #include <vector>
 
 #include "bpf/abi.h"
 #include "userspace/unwind/eh_frame.h"
 
 namespace wideprof {
+
+inline bool IsSame(const wp_rule& a, const wp_rule& b) { return std::memcmp(&a, &b, sizeof a) == 0; }
 
 // The rule for the addresses [begin, end).
 struct RuleSpan {
