@@ -58,7 +58,8 @@ __noinline __u32 wp_find_subscribers(__u32 event, __u64 firing_number) {
 enum { WP_KNOWN_CGROUP_BITS = 10 };
 __u64 known_cgroups[1 << WP_KNOWN_CGROUP_BITS];
 
-WP_INLINE void wp_announce_cgroup(void* context, __u64 cgroup, struct wp_cpu* cpu, struct wp_copy* copy) {
+WP_INLINE void wp_announce_cgroup(void* context, __u64 cgroup, struct wp_cpu* cpu,
+                                  struct wp_copy* copy) {
   if (cpu->known_cgroup == cgroup) return;
   __u64* known = &known_cgroups[wp_hash(cgroup, WP_KNOWN_CGROUP_BITS)];
   if (*known == cgroup) {

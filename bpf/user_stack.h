@@ -191,14 +191,15 @@ static long wp_walk_round(__u32 round __attribute__((unused)), struct wp_walk** 
   return stop & 1;
 }
 
-// At a low rate nothing is in any cache when a sample begins, and each page costs a walk of the page
-// tables. Loads that depend on nothing overlap, so these pages arrive in the time of one.
+// At a low rate nothing is in any cache when a sample begins, and each page costs a walk of the
+// page tables. Loads that depend on nothing overlap, so these pages arrive in the time of one.
 WP_INLINE void wp_warm_up(const struct wp_walk* walk, const struct task_struct* task) {
   const struct wp_tables* tables = wp_get_tables();
   if (!tables) return;
   const __u64 first = wp_slot_content(tables, wp_first_slot(wp_process_key(task->tgid)));
 #pragma unroll
-  for (__u64 at = 0; at < __builtin_offsetof(struct wp_walk, frames) + WP_PAGE_BYTES; at += WP_PAGE_BYTES) {
+  for (__u64 at = 0; at < __builtin_offsetof(struct wp_walk, frames) + WP_PAGE_BYTES;
+       at += WP_PAGE_BYTES) {
     (void)((const volatile __u8*)walk)[at];
   }
   __u64 sum = task->real_cred->uid.val + task->thread_pid->level + task->mm->end_code +

@@ -97,12 +97,13 @@ def test_totals_hold_when_the_kernel_lowers_its_rate_and_the_clock_steps(machine
         rate=/proc/sys/kernel/perf_event_max_sample_rate
         trap "echo $(cat $rate) >$rate" EXIT
         HZ=999
-        start_recording -p $$ -C 1
-        taskset -c 1 chain 2000 &
+        start_gated chain 2000
+        start_recording -p $gated
+        echo >&4
         sleep 0.5
         echo 250 >$rate
         date -s @$(($(date +%s) - 86400)) >/dev/null
-        wait $!
+        wait $gated
         stop_recording
         date -s @$(($(date +%s) + 86400)) >/dev/null
     """)

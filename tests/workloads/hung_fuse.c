@@ -1,8 +1,9 @@
-// hung_fuse FILE FOLDER: mounts a filesystem on FOLDER in which every name is a copy of FILE. It
-// can be opened once; every later open is never answered.
+// hung_fuse FILE FOLDER: mounts a filesystem in which FOLDER/stuck is a copy of FILE. It never
+// answers when a process of wideprof opens that.
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/fuse.h>
+#include <string.h>
 #include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
@@ -18,6 +19,15 @@ static void Reply(const struct fuse_in_header* request, int error, void* body, s
   Require(writev(device, parts, 2) > 0, "replying");
 }
 
+static int IsWideprof(unsigned pid) {
+  char text[32];
+  snprintf(text, sizeof text, "/proc/%u/comm", pid);
+  const int name = open(text, O_RDONLY);
+  const int is = read(name, text, 8) == 8 && memcmp(text, "wideprof", 8) == 0;
+  close(name);
+  return is;
+}
+
 int main(int argc, char** argv) {
   Require(argc == 3, "usage");
   const int file = open(argv[1], O_RDONLY);
@@ -30,19 +40,20 @@ int main(int argc, char** argv) {
 
   static uint64_t buffer[1 << 15];
   const struct fuse_in_header* request = (void*)buffer;
-  for (int opens = 0; read(device, buffer, sizeof buffer) > 0;) {
+  while (read(device, buffer, sizeof buffer) > 0) {
     if (request->opcode == FUSE_INIT) {
       struct fuse_init_out init = {.major = 7, .minor = 31, .max_write = 4096};
       Reply(request, 0, &init, sizeof init);
     } else if (request->opcode == FUSE_LOOKUP) {
       struct fuse_entry_out entry = {2, .entry_valid = 999, .attr_valid = 999, .attr = attributes};
-      Reply(request, 0, &entry, sizeof entry);
+      const int exists = strcmp((const char*)(request + 1), "stuck") == 0;
+      Reply(request, exists ? 0 : ENOENT, &entry, exists ? sizeof entry : 0);
     } else if (request->opcode == FUSE_GETATTR) {
       struct fuse_attr_out reply = {.attr_valid = 999, .attr = attributes};
       Reply(request, 0, &reply, sizeof reply);
     } else if (request->opcode == FUSE_OPEN) {
       struct fuse_open_out opened = {0};
-      if (opens++ == 0) Reply(request, 0, &opened, sizeof opened);
+      if (!IsWideprof(request->pid)) Reply(request, 0, &opened, sizeof opened);
     } else if (request->opcode == FUSE_READ) {
       static char data[1 << 18];
       const struct fuse_read_in* wanted = (const void*)(request + 1);

@@ -40,7 +40,8 @@ void JobPool::Receive(std::list<Running>::iterator running) {
 void JobPool::Expire(int64_t now_ns) {
   for (auto next = running_.begin(); next != running_.end();) {
     const auto running = next++;
-    if (std::min(running->job.deadline_ns(), running->silence_deadline_ns) <= now_ns) Receive(running);
+    if (std::min(running->job.deadline_ns(), running->silence_deadline_ns) <= now_ns)
+      Receive(running);
   }
 }
 

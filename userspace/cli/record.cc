@@ -107,7 +107,8 @@ absl::Status RecordUntilOver(MeasuredRun& run, Sampler& sampler, HostCounters& c
   int64_t next_chunk_ns = start_ns + kSecondNs;
   int64_t next_progress_ns = shows_progress ? start_ns : INT64_MAX;
   absl::Status status;
-  while (status.ok() && run.Continue(std::min({sampler.next_work_ns(), next_chunk_ns, next_progress_ns}))) {
+  while (status.ok() &&
+         run.Continue(std::min({sampler.next_work_ns(), next_chunk_ns, next_progress_ns}))) {
     sampler.Work();
     counters.Work();
     const int64_t now_ns = MonotonicNs();

@@ -1,5 +1,6 @@
 #include "userspace/sampler/bpf_object.h"
 
+#include <bpf/bpf.h>
 #include <malloc.h>
 
 #include <cstdio>
@@ -8,6 +9,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
+#include "absl/types/span.h"
 
 namespace wideprof {
 namespace {
@@ -29,9 +31,43 @@ int KeepMessage(libbpf_print_level level, const char* format, va_list arguments)
   return 0;
 }
 
+// Lockdown takes bpf_probe_read_kernel away. libbpf takes that for an old kernel, and turns every
+// probe read into the legacy one, which is gone too. Reading user memory is still allowed, and the
+// programs then have no live read of the kernel's.
+// NOLINTNEXTLINE(google-runtime-int): libbpf's type
+int RestoreUserReads(bpf_program* program, bpf_prog_load_opts* /*options*/, long /*cookie*/) {
+  for (bpf_insn& each : absl::MakeSpan(const_cast<bpf_insn*>(bpf_program__insns(program)),
+                                       bpf_program__insn_cnt(program))) {
+    if (each.code == (BPF_JMP | BPF_CALL) && each.src_reg == 0 && each.imm == BPF_FUNC_probe_read) {
+      each.imm = BPF_FUNC_probe_read_user;
+    }
+  }
+  return 0;
+}
+
 }  // namespace
 
+bool MayReadKernelMemory() {
+  // bpf_probe_read_kernel(the stack, 8, NULL)
+  const bpf_insn code[] = {
+      {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_1, .src_reg = BPF_REG_10},
+      {.code = BPF_ALU64 | BPF_ADD | BPF_K, .dst_reg = BPF_REG_1, .imm = -8},
+      {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_2, .imm = 8},
+      {.code = BPF_ALU64 | BPF_MOV | BPF_K, .dst_reg = BPF_REG_3},
+      {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_probe_read_kernel},
+      {.code = BPF_JMP | BPF_EXIT},
+  };
+  return Fd(bpf_prog_load(BPF_PROG_TYPE_PERF_EVENT, "wp_probe", "Dual BSD/GPL", code,
+                          std::size(code), nullptr))
+      .valid();
+}
+
 void CaptureBpfLog() {
+  [[maybe_unused]] static const int handler = [] {
+    const libbpf_prog_handler_opts options = {.sz = sizeof options,
+                                              .prog_prepare_load_fn = RestoreUserReads};
+    return libbpf_register_prog_handler("perf_event", BPF_PROG_TYPE_PERF_EVENT, {}, &options);
+  }();
   FirstWarning().clear();
   libbpf_set_print(KeepMessage);
 }

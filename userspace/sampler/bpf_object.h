@@ -15,7 +15,11 @@ using BpfObject = std::unique_ptr<Skeleton, void (*)(Skeleton*)>;
 
 using BpfLink = std::unique_ptr<bpf_link, int (*)(bpf_link*)>;
 
-// Keeps libbpf's messages for BpfError, or prints them all if WIDEPROF_BPF_LOG is set.
+// False under lockdown=confidentiality.
+bool MayReadKernelMemory();
+
+// Call before opening an object. Keeps libbpf's messages for BpfError, or prints them all if
+// WIDEPROF_BPF_LOG is set.
 void CaptureBpfLog();
 
 // "<what>: <errno's text>", and libbpf's first complaint. A denial is kPermissionDenied.

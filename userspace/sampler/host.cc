@@ -1,6 +1,5 @@
 #include "userspace/sampler/host.h"
 
-#include <bpf/libbpf.h>
 #include <sys/capability.h>
 #include <sys/stat.h>
 #include <sys/utsname.h>
@@ -16,6 +15,7 @@
 #include "absl/strings/str_split.h"
 #include "userspace/base/file.h"
 #include "userspace/elf/elf_file.h"
+#include "userspace/sampler/bpf_object.h"
 #include "userspace/sampler/cgroups.h"
 #include "userspace/sampler/cpus.h"
 #include "userspace/unwind/copied_stack.h"
@@ -166,8 +166,7 @@ HostAbilities ProbeHost() {
       .root_pid_namespace = kRootPidNamespace,
       .own_pid_namespace = pid_namespace == kRootPidNamespace ? 0 : pid_namespace,
       .may_read_user_memory = CanReadUserMemorySafely(names.release, names.version),
-      .may_read_kernel_memory = libbpf_probe_bpf_helper(BPF_PROG_TYPE_PERF_EVENT,
-                                                        BPF_FUNC_probe_read_kernel, nullptr) == 1,
+      .may_read_kernel_memory = MayReadKernelMemory(),
   };
   std::vector<CgroupMount> mounts = CgroupMounts();
   std::erase_if(mounts, [](const CgroupMount& mount) { return mount.hierarchy == 0; });

@@ -65,8 +65,8 @@ void SamplerPrograms::ArmDoorbell() {
 }
 
 void SamplerPrograms::ForgetCgroups() {
- std::ranges::fill(object_->bss->known_cgroups, 0);
- for (wp_cpu& cpu : cpus()) cpu.known_cgroup = 0;
+  std::ranges::fill(object_->bss->known_cgroups, 0);
+  for (wp_cpu& cpu : cpus()) cpu.known_cgroup = 0;
 }
 
 std::string SamplerPrograms::NameKernelAddress(uint64_t address) {

@@ -61,8 +61,9 @@ void FileLoader::Load(const Mapping& mapping, uint64_t offset, const Process& pr
   request.wanted = offset >> WP_CHUNK_BITS;
   // A job costs as much as a dozen chunks. So the first takes in all of most files, and a file that
   // misses again, being large and in real use, gets as much as one job may bring.
-  const uint32_t window =
-      !store_.HasRoomToSpare(now_ns) ? 1 : file.builds == 0 ? kFirstChunks : kMaxChunksPerJob;
+  const uint32_t window = !store_.HasRoomToSpare(now_ns) ? 1
+                          : file.builds == 0             ? kFirstChunks
+                                                         : kMaxChunksPerJob;
   request.first_extra = request.wanted / window * window;
   for (uint32_t i = 0; i < window; ++i) {
     const uint32_t chunk = request.first_extra + i;
@@ -155,7 +156,7 @@ void FileLoader::StartWaitingHashes() {
               attempt->file->is_hashing = false;
               StartWaitingHashes();
             },
- .first_reply_limit_ns = kOpenTimeLimitNs,
+        .first_reply_limit_ns = kOpenTimeLimitNs,
     });
   }
 }

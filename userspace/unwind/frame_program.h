@@ -10,7 +10,9 @@
 
 namespace wideprof {
 
-inline bool IsSame(const wp_rule& a, const wp_rule& b) { return std::memcmp(&a, &b, sizeof a) == 0; }
+inline bool IsSame(const wp_rule& a, const wp_rule& b) {
+  return std::memcmp(&a, &b, sizeof a) == 0;
+}
 
 // The rule for the addresses [begin, end).
 struct RuleSpan {
