@@ -61,6 +61,8 @@ add_subdirectory(userspace/unwind)
 add_subdirectory(userspace/tracker)
 add_subdirectory(userspace/sampler)
 add_subdirectory(userspace/counters)
+add_subdirectory(gatekeeper/api)
+add_subdirectory(gatekeeper/http)
 add_subdirectory(userspace/cli)
 
 if(WIDEPROF_TESTS)

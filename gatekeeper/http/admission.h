@@ -22,8 +22,8 @@ class Admission {
  public:
   explicit Admission(const Caps& caps) : caps_(caps) {}
 
-  // Takes a place, or fails with kResourceExhausted. The last half of the places is kept for
-  // accounts that hold fewer than two.
+  // Takes a place, or fails with kResourceExhausted. Half of the places, and of a burst, are
+  // kept for accounts that hold fewer than two and have been slow to ask.
   absl::Status Enter(const std::string& account, bool is_root, int64_t now_ns);
   void Leave(const std::string& account, bool is_root);
 

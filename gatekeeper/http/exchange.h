@@ -32,6 +32,7 @@ class Exchange {
 
   // Called from the loop, at most once, when the client has gone or was cut off before the
   // response was complete. It may destroy this exchange, and is never called after that.
+  // Set it before the handler returns, or a client that vanishes at once goes unreported.
   void OnVanished(std::function<void()> callback);
 
   // In place of all the above: a descriptor for a job's ResponseWriter. Close it once the job has

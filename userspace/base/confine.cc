@@ -22,7 +22,7 @@ namespace {
 
 constexpr uid_t kNobody = 65534;
 
-std::string CompileFilter() {
+std::string CompileFilter(JobKind kind) {
   scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ERRNO(EPERM));
   if (filter == nullptr) return "";
   const absl::Cleanup release = [filter] { seccomp_release(filter); };
@@ -38,15 +38,24 @@ std::string CompileFilter() {
                    SCMP_A3(SCMP_CMP_EQ, AT_EMPTY_PATH));
   seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(fcntl), 1, SCMP_A1(SCMP_CMP_EQ, F_GETFD));
   seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(sendto), 1, SCMP_A4(SCMP_CMP_EQ, 0));
+  if (kind == JobKind::kConnection) {
+    for (const int call :
+         {SCMP_SYS(recvfrom), SCMP_SYS(sendmsg), SCMP_SYS(writev), SCMP_SYS(shutdown),
+          SCMP_SYS(poll), SCMP_SYS(ppoll), SCMP_SYS(setitimer), SCMP_SYS(alarm), SCMP_SYS(getpid),
+          SCMP_SYS(pselect6), SCMP_SYS(select)}) {
+      seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 0);
+    }
+  }
   const Fd program(memfd_create("filter", MFD_CLOEXEC));
   if (seccomp_export_bpf(filter, program.get()) != 0) return "";
   lseek(program.get(), 0, SEEK_SET);
   return ReadAll(program.get(), 1 << 16).value_or("");
 }
 
-std::string& Filter() {
-  static std::string filter = CompileFilter();
-  return filter;
+std::string& Filter(JobKind kind) {
+  static std::string filters[kJobKinds] = {CompileFilter(JobKind::kFiles),
+                                           CompileFilter(JobKind::kConnection)};
+  return filters[static_cast<int>(kind)];
 }
 
 bool DropIdentity() {
@@ -64,12 +73,12 @@ bool DropIdentity() {
 
 }  // namespace
 
-void PrepareConfinement() { Filter(); }
+void PrepareConfinement() { Filter(JobKind::kFiles); }
 
-bool ConfineThisProcess(uint64_t max_heap_bytes) {
+bool ConfineThisProcess(uint64_t max_heap_bytes, JobKind kind) {
   const sock_fprog program = {
-      .len = static_cast<uint16_t>(Filter().size() / sizeof(sock_filter)),
-      .filter = reinterpret_cast<sock_filter*>(Filter().data()),
+      .len = static_cast<uint16_t>(Filter(kind).size() / sizeof(sock_filter)),
+      .filter = reinterpret_cast<sock_filter*>(Filter(kind).data()),
   };
   rlimit heap{};
   getrlimit(RLIMIT_DATA, &heap);

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <atomic>
 #include <csignal>
 #include <cstring>
@@ -20,7 +21,8 @@ namespace wideprof {
 namespace {
 
 constexpr size_t kMaxDescriptors = 5;  // the job's socket and four files
-// Jobs stuck in a filesystem outlive their deadline, so the server has a bound of its own.
+// Jobs stuck in a filesystem outlive their deadline, so the server has a bound of its own, for
+// each kind.
 constexpr int kMaxLiveJobs = 128;
 constexpr uint32_t kEndOfReplies = UINT32_MAX;  // in place of a reply's length
 
@@ -28,6 +30,7 @@ constexpr uint32_t kEndOfReplies = UINT32_MAX;  // in place of a reply's length
 struct Order {
   JobFunction function;
   unsigned time_limit_s;
+  JobKind kind;
 };
 
 // An Order and its descriptors, as sendmsg and recvmsg take them.
@@ -45,12 +48,14 @@ struct OrderMessage {
 };
 
 // State of the server process, which its signal handler shares.
-std::atomic<int> live_jobs;
+std::atomic<pid_t> live_jobs[kJobKinds][kMaxLiveJobs];  // 0 is a free slot
 std::atomic<int64_t>* server_cpu_time_ns;
 
 void ReapJobs(int /*signal*/) {
   const int saved_errno = errno;
-  while (waitpid(-1, nullptr, WNOHANG) > 0) --live_jobs;
+  for (pid_t job = 0; (job = waitpid(-1, nullptr, WNOHANG)) > 0;) {
+    for (auto& slots : live_jobs) std::replace(std::begin(slots), std::end(slots), job, 0);
+  }
   rusage jobs{};
   getrusage(RUSAGE_CHILDREN, &jobs);
   *server_cpu_time_ns = ReadClockNs(CLOCK_PROCESS_CPUTIME_ID) +
@@ -81,7 +86,7 @@ bool SendLength(int socket, uint32_t length, int flags) {
   const int socket_fd = socket.get();
   absl::StatusOr<std::string> request = ReadAll(socket_fd, SIZE_MAX);
   if (!request.ok()) _exit(1);
-  JobContext context(std::move(socket), *std::move(request), std::move(files));
+  JobContext context(std::move(socket), *std::move(request), std::move(files), order.kind);
   order.function(context);
   _exit(SendLength(socket_fd, kEndOfReplies, 0) ? 0 : 1);
 }
@@ -105,6 +110,8 @@ int KeepOnlyDescriptor(int socket) {
   sigset_t none;
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
+  sigset_t child_ended = none;
+  sigaddset(&child_ended, SIGCHLD);
   signal(SIGALRM, SIG_DFL);
   signal(SIGCHLD, ReapJobs);
   PrepareConfinement();
@@ -120,9 +127,13 @@ int KeepOnlyDescriptor(int socket) {
       std::memcpy(&fd, CMSG_DATA(rights) + at, sizeof fd);
       files.emplace_back(fd);
     }
-    if (live_jobs >= kMaxLiveJobs) continue;
+    auto& slots = live_jobs[static_cast<int>(message.order.kind)];
+    auto* const slot = std::find(std::begin(slots), std::end(slots), 0);
+    if (slot == std::end(slots)) continue;
+    sigprocmask(SIG_SETMASK, &child_ended, nullptr);  // it must have its slot before it is reaped
     const pid_t job = fork();
-    if (job > 0) ++live_jobs;
+    if (job > 0) *slot = job;
+    sigprocmask(SIG_SETMASK, &none, nullptr);
     if (job == 0) {
       close(socket);
       signal(SIGCHLD, SIG_DFL);
@@ -134,7 +145,7 @@ int KeepOnlyDescriptor(int socket) {
 }  // namespace
 
 void JobContext::Confine(uint64_t max_heap_bytes) {
-  if (!ConfineThisProcess(max_heap_bytes)) _exit(1);
+  if (!ConfineThisProcess(max_heap_bytes, kind_)) _exit(1);
 }
 
 void JobContext::Reply(absl::string_view message) {
@@ -183,14 +194,16 @@ JobRunner::~JobRunner() {
 }
 
 absl::StatusOr<Job> JobRunner::Run(JobFunction function, absl::string_view request,
-                                   absl::Span<const int> files, int64_t time_limit_ns) {
+                                   absl::Span<const int> files, int64_t time_limit_ns,
+                                   JobKind kind) {
   if (files.size() >= kMaxDescriptors) return absl::InternalError("too many files for a job");
   ASSIGN_OR_RETURN(auto ends, SocketPair(SOCK_STREAM));
   absl::InlinedVector<int, kMaxDescriptors> descriptors(files.begin(), files.end());
   descriptors.push_back(ends.second.get());
 
   OrderMessage message;
-  message.order = {function, static_cast<unsigned>((time_limit_ns + kSecondNs - 1) / kSecondNs)};
+  message.order = {function, static_cast<unsigned>((time_limit_ns + kSecondNs - 1) / kSecondNs),
+                   kind};
   const size_t bytes = descriptors.size() * sizeof(int);
   cmsghdr* rights = CMSG_FIRSTHDR(&message.header);
   *rights = {.cmsg_len = CMSG_LEN(bytes), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};

@@ -19,6 +19,7 @@
 
 #include "absl/functional/function_ref.h"
 #include "absl/types/span.h"
+#include "userspace/base/confine.h"
 #include "userspace/base/file.h"
 
 namespace wideprof {
@@ -28,8 +29,11 @@ inline constexpr size_t kMaxJobReplyBytes = 4 << 20;
 // The child's view of its job.
 class JobContext {
  public:
-  JobContext(Fd socket, std::string request, std::vector<Fd> files)
-      : socket_(std::move(socket)), request_(std::move(request)), files_(std::move(files)) {}
+  JobContext(Fd socket, std::string request, std::vector<Fd> files, JobKind kind = JobKind::kFiles)
+      : socket_(std::move(socket)),
+        request_(std::move(request)),
+        files_(std::move(files)),
+        kind_(kind) {}
 
   absl::string_view request() const { return request_; }
   std::vector<Fd>& files() { return files_; }
@@ -46,6 +50,7 @@ class JobContext {
   Fd socket_;
   std::string request_;
   std::vector<Fd> files_;
+  JobKind kind_;
 };
 
 using JobFunction = void (*)(JobContext&);
@@ -83,7 +88,8 @@ class JobRunner {
   // Starts `function` in a new process, with copies of up to four `files`. It is killed after
   // `time_limit_ns`.
   absl::StatusOr<Job> Run(JobFunction function, absl::string_view request,
-                          absl::Span<const int> files, int64_t time_limit_ns);
+                          absl::Span<const int> files, int64_t time_limit_ns,
+                          JobKind kind = JobKind::kFiles);
 
   // User and system time of the server and of the jobs that have ended.
   int64_t CpuTimeNs() const;

@@ -1,0 +1,1 @@
+wideprof_library(api wideprof_base wideprof_profile)

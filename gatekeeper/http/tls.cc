@@ -1,0 +1,72 @@
+#include "gatekeeper/http/tls.h"
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+
+// Only jobs run this, and they end soon after, so nothing that GnuTLS allocates is freed.
+namespace wideprof::http {
+namespace {
+
+gnutls_datum_t DatumOf(const std::string& bytes) {
+  return {reinterpret_cast<unsigned char*>(const_cast<char*>(bytes.data())),
+          static_cast<unsigned>(bytes.size())};
+}
+
+std::string TextOf(const gnutls_datum_t& datum) {
+  return {reinterpret_cast<const char*>(datum.data), datum.size};
+}
+
+absl::Status Refusal(absl::string_view why) {
+  return absl::UnauthenticatedError(
+      absl::StrCat("your certificate is refused: ", absl::StripAsciiWhitespace(why)));
+}
+
+}  // namespace
+
+absl::Status ParseCredentials(const TlsCredentials& tls) {
+  gnutls_certificate_credentials_t credentials = nullptr;
+  const gnutls_datum_t certificate = DatumOf(tls.certificate);
+  const gnutls_datum_t key = DatumOf(tls.key);
+  const gnutls_datum_t client_ca = DatumOf(tls.client_ca);
+  int result = LIBRARY(gnutls_certificate_allocate_credentials)(&credentials);
+  if (result >= 0) {
+    result = LIBRARY(gnutls_certificate_set_x509_key_mem)(credentials, &certificate, &key,
+                                                          GNUTLS_X509_FMT_PEM);
+  }
+  if (result < 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat("can't use the certificate and key, which must be PEM with no passphrase: ",
+                     LIBRARY(gnutls_strerror)(result)));
+  }
+  if (!tls.client_ca.empty() && LIBRARY(gnutls_certificate_set_x509_trust_mem)(
+                                    credentials, &client_ca, GNUTLS_X509_FMT_PEM) <= 0) {
+    return absl::InvalidArgumentError("the client CA holds no certificate in PEM");
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> VerifiedSubject(gnutls_session_t session) {
+  unsigned count = 0;
+  const gnutls_datum_t* chain = LIBRARY(gnutls_certificate_get_peers)(session, &count);
+  if (chain == nullptr || count == 0) return "";
+
+  char purpose[] = GNUTLS_KP_TLS_WWW_CLIENT;
+  gnutls_typed_vdata_st demand = {GNUTLS_DT_KEY_PURPOSE_OID,
+                                  reinterpret_cast<unsigned char*>(purpose)};
+  unsigned faults = 0;
+  gnutls_datum_t text{};
+  int result = LIBRARY(gnutls_certificate_verify_peers)(session, &demand, 1, &faults);
+  if (result >= 0 && faults != 0) {
+    LIBRARY(gnutls_certificate_verification_status_print)(faults, GNUTLS_CRT_X509, &text, 0);
+    return Refusal(TextOf(text));
+  }
+  gnutls_x509_crt_t certificate = nullptr;
+  if (result >= 0) result = LIBRARY(gnutls_x509_crt_init)(&certificate);
+  if (result >= 0)
+    result = LIBRARY(gnutls_x509_crt_import)(certificate, &chain[0], GNUTLS_X509_FMT_DER);
+  if (result >= 0) result = LIBRARY(gnutls_x509_crt_get_dn3)(certificate, &text, 0);
+  if (result < 0) return Refusal(LIBRARY(gnutls_strerror)(result));
+  return TextOf(text);
+}
+
+}  // namespace wideprof::http
