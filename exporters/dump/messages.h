@@ -58,8 +58,9 @@ void Fields(ThreadEntry& m, auto visit) {
 void Fields(Gauge& m, auto visit) { visit(Zigzag{m.time_us}, m.name, m.value); }
 void Fields(Totals& m, auto visit) {
   visit(m.duration_ns, m.unsampled, m.counters, m.cost.bpf_ns, m.cost.process_ns,
-        m.cost.stacks_finished_late, m.notices);
+        m.cost.stacks_finished_late, m.notices, m.cgroups);
 }
+void Fields(CgroupUsage& m, auto visit) { visit(m.cgroup, m.cpu_ns, m.counters); }
 void Fields(Unsampled& m, auto visit) { visit(m.idle, m.filtered, m.lost); }
 void Fields(CounterTotal& m, auto visit) {
   visit(m.name, m.core_type, m.value, m.enabled_ns, m.running_ns);

@@ -20,9 +20,6 @@ namespace {
 
 constexpr uint32_t kMaxFrequencyHz = 20'000;
 constexpr int64_t kMaxPreparationNs = 200 * kMillisecondNs;
-// Chunks come quickly at first, so that a run that is killed early has something to show, and then
-// rarely enough to compress well.
-constexpr int64_t kMaxChunkIntervalNs = 8 * kSecondNs;
 
 absl::StatusOr<uint32_t> ParseFrequency(const std::string& text) {
   uint32_t hertz = 0;
@@ -104,20 +101,16 @@ Totals TotalsOf(Recording& recording, std::vector<CounterTotal> counters) {
 absl::Status RecordUntilOver(MeasuredRun& run, Sampler& sampler, HostCounters& counters,
                              Recording& recording, DumpFile& file, bool shows_progress) {
   const int64_t start_ns = recording.start_ns();
-  int64_t next_chunk_ns = start_ns + kSecondNs;
   int64_t next_progress_ns = shows_progress ? start_ns : INT64_MAX;
   absl::Status status;
-  while (status.ok() &&
-         run.Continue(std::min({sampler.next_work_ns(), next_chunk_ns, next_progress_ns}))) {
+  while (status.ok() && run.Continue(std::min({sampler.next_work_ns(), recording.next_chunk_ns(),
+                                               next_progress_ns}))) {
     sampler.Work();
     counters.Work();
     const int64_t now_ns = MonotonicNs();
-    if (now_ns >= std::min(next_chunk_ns, next_progress_ns)) sampler.Drain();
-    if (now_ns >= next_chunk_ns || recording.IsFull()) {
+    if (now_ns >= std::min(recording.next_chunk_ns(), next_progress_ns)) sampler.Drain();
+    if (now_ns >= recording.next_chunk_ns() || recording.IsFull()) {
       status = file.Append(recording.TakeChunk(TotalsOf(recording, counters.Read())));
-    }
-    if (now_ns >= next_chunk_ns) {
-      next_chunk_ns += std::min(next_chunk_ns - start_ns, kMaxChunkIntervalNs);
     }
     if (now_ns >= next_progress_ns) {
       next_progress_ns += kSecondNs;

@@ -13,13 +13,8 @@ std::vector<CounterTotal> HostCounters::Read() {
     by_core_type_[counters.core_type()] += counters.Take();
   }
   std::vector<CounterTotal> totals;
-  for (const auto& [core_type, usage] : by_core_type_) {
-    for (size_t i = 0; i < kCounterCount; ++i) {
-      const auto& [value, enabled_ns, running_ns] = usage.counters[i];
-      if (enabled_ns != 0)
-        totals.push_back({CounterName(i), core_type, value, enabled_ns, running_ns});
-    }
-  }
+  for (const auto& [core_type, usage] : by_core_type_)
+    AppendCounterTotals(usage, core_type, totals);
   return totals;
 }
 

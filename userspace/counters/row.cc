@@ -52,6 +52,15 @@ Usage& Usage::operator+=(const Usage& other) {
   return *this;
 }
 
+void AppendCounterTotals(const Usage& usage, const std::string& core_type,
+                         std::vector<CounterTotal>& totals) {
+  for (size_t i = 0; i < kCounterCount; ++i) {
+    const auto& [value, enabled_ns, running_ns] = usage.counters[i];
+    if (enabled_ns == 0) continue;
+    totals.push_back({CounterName(i), core_type, value, enabled_ns, running_ns});
+  }
+}
+
 absl::StatusOr<CountBy> ParseCountBy(absl::string_view name) {
   if (absl::EqualsIgnoreCase(name, "host")) return CountBy::kHost;
   if (absl::EqualsIgnoreCase(name, "cpu")) return CountBy::kCpu;

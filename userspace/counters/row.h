@@ -37,6 +37,10 @@ struct Usage {
   bool operator==(const Usage&) const = default;
 };
 
+// Those of its counters that were enabled, as a dump holds them.
+void AppendCounterTotals(const Usage& usage, const std::string& core_type,
+                         std::vector<CounterTotal>& totals);
+
 // How a cgroup's CPU limit held it back, together with all below it.
 struct Throttling {
   uint64_t periods = 0;  // of the limit, in which it wanted to run

@@ -76,7 +76,11 @@ absl::Status TaskAccounting::Attach(const Target& target, EventLoop& loop) {
   if (target.pids.empty()) return absl::OkStatus();
   const int marks_fd = bpf_map__fd(object_->maps.wp_marks);
   for (const uint32_t pid : target.pids) RETURN_IF_ERROR(MarkProcess(marks_fd, pid, kMark));
-  MarkDescendants(marks_fd, target.pids, kMark);
+  if (target.descendants) {
+    for (const uint32_t pid : *target.descendants) MarkProcess(marks_fd, pid, kMark).IgnoreError();
+  } else {
+    MarkDescendants(marks_fd, target.pids, kMark);
+  }
   return absl::OkStatus();
 }
 

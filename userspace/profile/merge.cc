@@ -82,6 +82,7 @@ class Merger {
     for (const std::string& notice : totals.notices) {
       FindOrAppend(sum.notices, notice, [&](const std::string& known) { return known == notice; });
     }
+    sum.cgroups.insert(sum.cgroups.end(), totals.cgroups.begin(), totals.cgroups.end());
     for (const CounterTotal& counter : totals.counters) {
       const size_t index =
           FindOrAppend(sum.counters, {counter.name, counter.core_type}, [&](const auto& known) {

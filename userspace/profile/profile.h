@@ -169,6 +169,14 @@ struct CounterTotal {
   bool operator==(const CounterTotal&) const = default;
 };
 
+// What one cgroup's own tasks used.
+struct CgroupUsage {
+  std::string cgroup;
+  uint64_t cpu_ns = 0;
+  std::vector<CounterTotal> counters;
+  bool operator==(const CgroupUsage&) const = default;
+};
+
 // What the recording itself cost.
 struct Cost {
   uint64_t bpf_ns = 0;
@@ -184,6 +192,7 @@ struct Totals {
   std::vector<CounterTotal> counters;
   Cost cost;
   std::vector<std::string> notices;  // what did not work on the host, and the cure
+  std::vector<CgroupUsage> cgroups;  // only where the daemon counts them
   bool operator==(const Totals&) const = default;
 };
 

@@ -27,6 +27,7 @@ struct Visibility {
   std::vector<std::string> granted_cgroups;
 
   bool Allows(const Thread& thread) const;
+  bool operator==(const Visibility&) const = default;
 };
 
 }  // namespace wideprof

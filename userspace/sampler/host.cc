@@ -94,10 +94,30 @@ Host DescribeHost() {
   };
 }
 
-std::vector<Gauge> ReadGauges(int64_t time_us) {
-  double load[3];
-  if (getloadavg(load, 3) != 3) return {};
-  return {{time_us, "load1", load[0]}, {time_us, "load5", load[1]}, {time_us, "load15", load[2]}};
+std::vector<Gauge> ReadGauges(int64_t time_us, bool all) {
+  std::vector<Gauge> gauges;
+  if (double load[3]; getloadavg(load, 3) == 3) {
+    gauges = {
+        {time_us, "load1", load[0]}, {time_us, "load5", load[1]}, {time_us, "load15", load[2]}};
+  }
+  if (!all) return gauges;
+  const auto add = [&](std::string name, absl::string_view text, absl::string_view key,
+                       double unit) {
+    const size_t at = text.find(key);
+    if (double value = 0;
+        at != text.npos &&
+        std::istringstream(std::string(text.substr(at + key.size(), 32))) >> value) {
+      gauges.push_back({time_us, std::move(name), value * unit});
+    }
+  };
+  const std::string memory = ReadFile("/proc/meminfo").value_or("");
+  add("memory_total_bytes", memory, "MemTotal:", 1024);
+  add("memory_available_bytes", memory, "MemAvailable:", 1024);
+  for (const char* resource : {"cpu", "memory", "io"}) {
+    add(absl::StrCat("pressure_", resource, "_percent"),
+        ReadFirstLine(absl::StrCat("/proc/pressure/", resource)), "avg60=", 1);
+  }
+  return gauges;
 }
 
 bool CanReadUserMemorySafely(absl::string_view release, absl::string_view version) {

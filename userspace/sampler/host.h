@@ -12,8 +12,8 @@ namespace wideprof {
 
 Host DescribeHost();
 
-// The load averages, stamped with `time_us`.
-std::vector<Gauge> ReadGauges(int64_t time_us);
+// The load averages, stamped with `time_us`; with `all`, also memory and pressure.
+std::vector<Gauge> ReadGauges(int64_t time_us, bool all);
 
 // The CPU's model, from the text of /proc/cpuinfo.
 std::string PlatformOfCpuInfo(absl::string_view cpuinfo);

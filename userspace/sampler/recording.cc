@@ -19,6 +19,7 @@ constexpr size_t kMinMaxFrames = 56'000;
 constexpr size_t kMaxThreadsPerCpu = 800;
 constexpr size_t kMaxChunkBytesPerCpu = 128 << 10;
 
+constexpr int64_t kMaxChunkIntervalNs = 8 * kSecondNs;
 constexpr int64_t kMaxHashWaitNs = 20 * kSecondNs;
 
 constexpr int kOffsetBits = 34;
@@ -190,7 +191,7 @@ bool Recording::IsFull() const {
 }
 
 void Recording::PrepareChunk(const Totals& totals, bool is_last) {
-  for (const Gauge& gauge : ReadGauges(totals.duration_ns / 1000)) writer_.AddGauge(gauge);
+  for (const Gauge& gauge : ReadGauges(totals.duration_ns / 1000, is_last)) writer_.AddGauge(gauge);
   std::erase_if(unsettled_, [&](const Unsettled& binary) {
     const MappedFile& file = *binary.file;
     const bool may_change = file.is_building || file.is_hashing;
@@ -208,6 +209,9 @@ std::string Recording::TakeLastChunk(const Totals& totals) {
 }
 
 std::string Recording::TakeChunk(const Totals& totals) {
+  while (next_chunk_ns_ <= start_ns_ + totals.duration_ns) {
+    next_chunk_ns_ += std::min(next_chunk_ns_ - start_ns_, kMaxChunkIntervalNs);
+  }
   PrepareChunk(totals, false);
   std::string chunk = writer_.TakeChunk(totals);
   if (AreTablesFull()) {

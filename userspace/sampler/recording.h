@@ -40,6 +40,9 @@ class Recording {
   bool IsSettled() const;
 
   Totals totals();
+  // Chunks come quickly at first, so that a run that is killed early has something to show, and
+  // then rarely enough to compress well. Drain the sampler before taking one.
+  int64_t next_chunk_ns() const { return next_chunk_ns_; }
   // Whether memory would like a chunk taken now, ahead of time.
   bool IsFull() const;
   // The dump's next bytes, as DumpWriter gives them.
@@ -77,6 +80,7 @@ class Recording {
   const Cost cost_before_;
   const int64_t start_ns_;
   std::optional<int64_t> end_ns_;
+  int64_t next_chunk_ns_ = start_ns_ + kSecondNs;
   DumpWriter writer_;
   std::unique_ptr<Subscription> subscription_;
 

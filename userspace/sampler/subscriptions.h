@@ -72,6 +72,7 @@ class Subscriptions {
   struct Rates {
     double wanted_hz = 0;
     double reserved_hz = 0;
+    bool operator==(const Rates&) const = default;
   };
 
   Subscriptions(SamplerPrograms& programs, JobPool& jobs)

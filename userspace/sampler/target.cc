@@ -83,22 +83,26 @@ absl::StatusOr<Target> ResolveTarget(const TargetRequest& request) {
   return target;
 }
 
+std::vector<uint32_t> ListDescendants(const std::vector<uint32_t>& pids) {
+  std::multimap<uint32_t, uint32_t> children = ReadProcessTree();
+  std::vector<uint32_t> family = pids;
+  for (size_t parent = 0; parent < family.size(); ++parent) {
+    while (const auto child = children.extract(family[parent])) family.push_back(child.mapped());
+  }
+  return {family.begin() + static_cast<ptrdiff_t>(pids.size()), family.end()};
+}
+
 void MarkDescendants(int marks_fd, const std::vector<uint32_t>& pids, const wp_mark& mark) {
   // A descendant can fork between the listing and its own marking, so look until none is new.
-  absl::flat_hash_set<uint32_t> marked(pids.begin(), pids.end());
   constexpr int kMaxRounds = 3;
-  for (size_t round = 0, known = 0; round < kMaxRounds && marked.size() != known; ++round) {
-    known = marked.size();
-    const std::multimap<uint32_t, uint32_t> children = ReadProcessTree();
-    for (std::vector<uint32_t> parents(marked.begin(), marked.end()); !parents.empty();) {
-      auto [child, end] = children.equal_range(parents.back());
-      parents.pop_back();
-      for (; child != end; ++child) {
-        if (!marked.insert(child->second).second) continue;
-        MarkProcess(marks_fd, child->second, mark).IgnoreError();  // it may have just exited
-        parents.push_back(child->second);
-      }
+  absl::flat_hash_set<uint32_t> marked;
+  for (int round = 0; round < kMaxRounds; ++round) {
+    const size_t known = marked.size();
+    for (const uint32_t pid : ListDescendants(pids)) {
+      if (marked.insert(pid).second)
+        MarkProcess(marks_fd, pid, mark).IgnoreError();  // if it has exited
     }
+    if (marked.size() == known) break;
   }
 }
 

@@ -21,6 +21,8 @@ struct Target {
   std::optional<Cgroup> cgroup;  // and those below it
   CpuList cpus;
   std::string description;
+  // Those of `pids` that exist now, if someone has listed them already.
+  std::optional<std::vector<uint32_t>> descendants;
 
   // The conditions that BPF checks. CPUs are chosen by where events are opened.
   wp_target ForKernel(const wp_mark& mark) const;
@@ -31,10 +33,11 @@ struct Target {
 // the request has no condition.
 absl::StatusOr<Target> ResolveTarget(const TargetRequest& request);
 
-// Both write to the wp_marks map. Later descendants inherit the mark, so the program that passes it
+// Marks go to the wp_marks map. Later descendants inherit the mark, so the program that passes it
 // on must be attached first.
 absl::Status MarkProcess(int marks_fd, uint32_t pid, const wp_mark& mark);
-// Reads all of procfs, where a process can make it wait.
+// These two read all of procfs, where a process can make them wait.
+std::vector<uint32_t> ListDescendants(const std::vector<uint32_t>& pids);
 void MarkDescendants(int marks_fd, const std::vector<uint32_t>& pids, const wp_mark& mark);
 
 }  // namespace wideprof
