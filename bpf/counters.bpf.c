@@ -113,9 +113,12 @@ __noinline int wp_find_account(struct wp_ledger* ledger, __u32 page) {
     return target.flags || host.own_pid_namespace ? -1 : (int)first + WP_IDLE_ACCOUNT;
   }
   const struct cred* cred = task->real_cred;
+  // The verifier allows arithmetic on an address only once it has been through a map.
+  volatile __u64* cgroup_set = &ledger->cgroup_set;
+  *cgroup_set = (__u64)task->cgroups;
   const struct wp_account_key key = {
       .start_ns = task->group_leader->start_time,
-      .cgroup_set = (__u64)task->cgroups,
+      .cgroup_set = *cgroup_set,
       .v2_cgroup = task->cgroups->dfl_cgrp->kn->id,
       .pid = task->tgid,
       .tid = target.flags & WP_TARGET_THREAD ? task->pid : 0,
