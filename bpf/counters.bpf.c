@@ -13,6 +13,7 @@ char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
 const volatile struct wp_target target;
 const volatile __u32 table_bits;
+const volatile __u32 can_read_counter_times;
 
 enum { PF_EXITING = 4, WP_MAX_PROBES = 16 };
 
@@ -146,16 +147,23 @@ __noinline int wp_find_account(struct wp_ledger* ledger, __u32 page) {
   return wp_current_task_is_target() ? (int)first + WP_OVERFLOW_ACCOUNT : -1;
 }
 
+// Where the kernel won't tell, a counter seems to have run all the time. User space corrects that.
+WP_INLINE int wp_read_counter(__u32 index, __u64 now_ns, struct wp_reading* reading) {
+  if (can_read_counter_times) {
+    return bpf_perf_event_read_value(&wp_events, index, (void*)reading, sizeof *reading) == 0;
+  }
+  *reading = (struct wp_reading){bpf_perf_event_read(&wp_events, index), now_ns, now_ns};
+  return (__s64)reading->value >= 0;
+}
+
 // Moves what the counters have counted since the last call to `usage`.
 __noinline int wp_move_counts(struct wp_ledger* ledger, struct wp_usage* usage) {
   if (!ledger || !usage) return 0;
   const __u32 first = bpf_get_smp_processor_id() * WP_COUNTER_COUNT;
+  const __u64 now_ns = can_read_counter_times ? 0 : bpf_ktime_get_ns();
   for (int i = 0; i < WP_COUNTER_COUNT; ++i) {
     struct wp_reading now;
-    if (!(ledger->counter_mask & 1 << i) ||
-        bpf_perf_event_read_value(&wp_events, first + i, (void*)&now, sizeof now) != 0) {
-      continue;
-    }
+    if (!(ledger->counter_mask & 1 << i) || !wp_read_counter(first + i, now_ns, &now)) continue;
     struct wp_reading* last = &ledger->last.counters[i];
     usage->counters[i].value += now.value - last->value;
     usage->counters[i].enabled_ns += now.enabled_ns - last->enabled_ns;

@@ -54,3 +54,4 @@ class Kernel:
 X86_6_1 = Kernel("amd64", "linux-image-cloud-amd64")
 X86_6_12 = Kernel("amd64", "linux-image-6.12-cloud-amd64")
 ARM64_6_1 = Kernel("arm64", "linux-image-cloud-arm64")
+ARM64_6_12 = Kernel("arm64", "linux-image-6.12-cloud-arm64")

@@ -65,7 +65,7 @@ absl::Status CountingSession::StartTaskAccounting(EventLoop& loop) {
   }
   const Target& target = config_.target;
   ASSIGN_OR_RETURN(tasks_, TaskAccounting::Load(host.for_kernel, target, config_.by, loop));
-  for (const auto& [cpu, counters] : machine_->cpus()) {
+  for (auto& [cpu, counters] : machine_->cpus()) {
     RETURN_IF_ERROR(tasks_->UseCpu(cpu, counters));
   }
   if (config_.by == CountBy::kCgroup) {

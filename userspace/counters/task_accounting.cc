@@ -8,6 +8,7 @@
 
 #include "absl/strings/str_cat.h"
 #include "bpf/counters.skel.h"
+#include "userspace/base/clock.h"
 
 namespace wideprof {
 namespace {
@@ -19,6 +20,49 @@ constexpr wp_mark kMark = {0, 1};
 size_t CpusToProvideFor() {
   const size_t present = ReadCpuList("/sys/devices/system/cpu/present").size();
   return std::min<size_t>(CpuLimit(), present + 16);
+}
+
+// Some builds of Linux 6.12 have lost bpf_perf_event_read_value.
+bool CanReadCounterTimes() {
+  const Fd events(bpf_map_create(BPF_MAP_TYPE_PERF_EVENT_ARRAY, "wp_probe", 4, 4, 1, nullptr));
+  constexpr int kBytes = sizeof(wp_reading);
+  const bpf_insn code[] = {
+      {BPF_LD | BPF_DW, BPF_REG_1, BPF_PSEUDO_MAP_FD, 0, events.get()},
+      {},
+      {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_2},
+      {.code = BPF_ALU64 | BPF_MOV | BPF_X, .dst_reg = BPF_REG_3, .src_reg = BPF_REG_10},
+      {.code = BPF_ALU64 | BPF_ADD, .dst_reg = BPF_REG_3, .imm = -kBytes},
+      {.code = BPF_ALU64 | BPF_MOV, .dst_reg = BPF_REG_4, .imm = kBytes},
+      {.code = BPF_JMP | BPF_CALL, .imm = BPF_FUNC_perf_event_read_value},
+      {.code = BPF_JMP | BPF_EXIT},
+  };
+  const Fd program(bpf_prog_load(BPF_PROG_TYPE_RAW_TRACEPOINT, "wp_probe", "Dual BSD/GPL", code,
+                                 std::size(code), nullptr));
+  return program.valid();
+}
+
+// For those kernels: shares the time that each counter ran on a CPU among the accounts in which its
+// group counted anything.
+void ShareRunningTime(const Usage& of_cpu, absl::Span<wp_account> accounts) {
+  for (size_t i = 0; i < kCounterCount; ++i) {
+    const double coverage = of_cpu.counters[i].Coverage().value_or(1);
+    if (coverage == 1) continue;
+    const auto has_run = [i](const wp_usage& usage) {
+      return usage.counters[i].value != 0 || usage.counters[i ^ 1].value != 0;
+    };
+    double all_ns = 0;
+    double run_ns = 0;
+    for (const wp_account& account : accounts) {
+      all_ns += account.usage.counters[i].enabled_ns;
+      run_ns += has_run(account.usage) ? account.usage.counters[i].enabled_ns : 0;
+    }
+    for (wp_account& account : accounts) {
+      wp_reading& reading = account.usage.counters[i];
+      if (reading.enabled_ns == 0) continue;
+      const double share = has_run(account.usage) ? std::min(1.0, coverage * all_ns / run_ns) : 0;
+      reading.running_ns = share * reading.enabled_ns;
+    }
+  }
 }
 
 }  // namespace
@@ -39,6 +83,7 @@ absl::StatusOr<std::unique_ptr<TaskAccounting>> TaskAccounting::Load(const wp_ho
   if (object == nullptr) return BpfError("can't open the BPF programs");
   const size_t cpus = CpusToProvideFor();
   self->table_size_ = std::clamp<size_t>(std::bit_floor(4096 / cpus), 512, 2048);
+  object->rodata->can_read_counter_times = CanReadCounterTimes();
   object->rodata->host = host;
   object->rodata->target = target.ForKernel(kMark);
   object->rodata->table_bits = std::countr_zero(self->table_size_);
@@ -84,19 +129,20 @@ absl::Status TaskAccounting::Attach(const Target& target, EventLoop& loop) {
   return absl::OkStatus();
 }
 
-absl::Status TaskAccounting::UseCpu(int cpu, const CpuCounters& counters) {
+absl::Status TaskAccounting::UseCpu(int cpu, CpuCounters& counters) {
   wp_ledger& ledger = ledgers_.as<wp_ledger>()[cpu];
-  if (places_.contains(cpu)) {
+  if (cpus_.contains(cpu)) {
     std::atomic_ref(ledger.counter_mask).store(0);
     RETURN_IF_ERROR(Drain(cpu));  // after which nothing reads the old events
-  } else if (const size_t first = places_.size() * 2 * page_size();
+  } else if (const size_t first = cpus_.size() * 2 * page_size();
              first < accounts_.size() / sizeof(wp_account)) {
     ledger.first_account = first;
   } else {
     return absl::UnavailableError(
         absl::StrCat("CPU ", cpu, " is not counted: too many were added. Start again"));
   }
-  places_[cpu] = {static_cast<uint32_t>(cpu), counters.core_type()};
+  cpus_[cpu] = {{static_cast<uint32_t>(cpu), counters.core_type()}, &counters};
+  const uint64_t opened_ns = object_->rodata->can_read_counter_times != 0 ? 0 : MonotonicNs();
   uint32_t mask = 0;
   for (uint32_t counter = 0; counter < WP_COUNTER_COUNT; ++counter) {
     const int fd = counters.fd(counter);
@@ -105,7 +151,7 @@ absl::Status TaskAccounting::UseCpu(int cpu, const CpuCounters& counters) {
     if (bpf_map_update_elem(bpf_map__fd(object_->maps.wp_events), &index, &fd, BPF_ANY) != 0) {
       return BpfError("can't give the BPF programs their counters");
     }
-    ledger.last.counters[counter] = {};
+    ledger.last.counters[counter] = {0, opened_ns, opened_ns};
     mask |= 1 << counter;
   }
   std::atomic_ref(ledger.counter_mask).store(mask);
@@ -129,8 +175,11 @@ absl::Status TaskAccounting::Drain(int cpu) {
   }
   ring_buffer__consume(news_.get());
 
-  const AccountBook::Place& place = places_[cpu];
+  const auto& [place, counters] = cpus_[cpu];
   wp_account* accounts = accounts_.as<wp_account>() + ledger.first_account + page * page_size();
+  if (object_->rodata->can_read_counter_times == 0) {
+    ShareRunningTime(counters->Take(), {accounts, page_size()});
+  }
   book_.AddNamed(place, kIdleName, std::exchange(accounts[WP_IDLE_ACCOUNT].usage, {}));
   book_.AddNamed(place, kOtherName, std::exchange(accounts[WP_OVERFLOW_ACCOUNT].usage, {}));
   for (wp_account& account : absl::MakeSpan(accounts + WP_FIXED_ACCOUNTS, table_size_)) {
@@ -146,7 +195,7 @@ void TaskAccounting::DrainFullTables() {
   ring_buffer__consume(news_.get());
   // Draining one CPU may take another's news with it, so go on until none is left.
   for (bool again = true; std::exchange(again, false);) {
-    for (const auto& [cpu, place] : places_) {
+    for (const auto& [cpu, known] : cpus_) {
       wp_ledger& ledger = ledgers_.as<wp_ledger>()[cpu];
       // A failure will show at the next Take.
       if (std::atomic_ref(ledger.used[ledger.page]).load() >= table_size_ / 2) {
@@ -173,7 +222,7 @@ const std::string& TaskAccounting::CgroupPath(uint64_t cgroup) const {
 }
 
 absl::StatusOr<std::vector<CounterRow>> TaskAccounting::Take() {
-  for (const auto& [cpu, place] : places_) RETURN_IF_ERROR(Drain(cpu));
+  for (const auto& [cpu, known] : cpus_) RETURN_IF_ERROR(Drain(cpu));
   DrainFullTables();
   return book_.Take();
 }

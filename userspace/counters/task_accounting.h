@@ -24,13 +24,18 @@ class TaskAccounting {
                                                               EventLoop& loop);
   ~TaskAccounting();
 
-  // Starts to charge on `cpu`, or goes on there with new events.
-  absl::Status UseCpu(int cpu, const CpuCounters& counters);
+  // Starts to charge on `cpu`, or goes on there with new events. `counters` must outlive this.
+  absl::Status UseCpu(int cpu, CpuCounters& counters);
 
   // All that was used since the last call, also by the tasks that are running now.
   absl::StatusOr<std::vector<CounterRow>> Take();
 
  private:
+  struct Cpu {
+    AccountBook::Place place;
+    CpuCounters* counters;
+  };
+
   explicit TaskAccounting(CountBy by);
   absl::Status Attach(const Target& target, EventLoop& loop);
   absl::Status Drain(int cpu);
@@ -47,7 +52,7 @@ class TaskAccounting {
   std::unique_ptr<ring_buffer, void (*)(ring_buffer*)> news_;
   EventLoop::Watch watch_;
 
-  std::map<int, AccountBook::Place> places_;
+  std::map<int, Cpu> cpus_;
   AccountBook book_;
   // Two generations, since accounts that are still in the kernel may need a path that we forget.
   absl::flat_hash_map<uint64_t, std::string> cgroup_paths_[2];
