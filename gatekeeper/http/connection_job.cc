@@ -45,6 +45,7 @@ class Relay {
                               size_t* body_bytes, void** state);
   static ssize_t OnRoomForBody(void* self, uint64_t offset, char* buffer, size_t size);
 
+  bool IsOpen() const;
   bool is_tls() const { return !order_.tls.key.empty(); }
   absl::StatusOr<ParsedRequest> Parse(const char* method, const char* path) const;
   absl::string_view Header(const char* name) const;
@@ -86,11 +87,17 @@ bool Relay::Prepare() {
          LIBRARY(MHD_add_connection)(daemon_, client_, &unused, sizeof unused) == MHD_YES;
 }
 
+// The library's count of connections would not do: one that it has closed stays in that count until
+// a next turn, which nothing would wake.
+bool Relay::IsOpen() const {
+  fd_set reads{}, writes{}, errors{};
+  int last = -1;
+  LIBRARY(MHD_get_fdset2)(daemon_, &reads, &writes, &errors, &last, FD_SETSIZE);
+  return last >= 0;
+}
+
 void Relay::Run() {
-  while (
-      LIBRARY(MHD_run_wait)(daemon_, -1) == MHD_YES &&
-      LIBRARY(MHD_get_daemon_info)(daemon_, MHD_DAEMON_INFO_CURRENT_CONNECTIONS)->num_connections >
-          0) {
+  while (LIBRARY(MHD_run_wait)(daemon_, -1) == MHD_YES && IsOpen()) {
   }
 }
 
