@@ -63,6 +63,8 @@ add_subdirectory(userspace/sampler)
 add_subdirectory(userspace/counters)
 add_subdirectory(gatekeeper/api)
 add_subdirectory(gatekeeper/http)
+add_subdirectory(gatekeeper/policy)
+add_subdirectory(gatekeeper/spool)
 add_subdirectory(userspace/cli)
 
 if(WIDEPROF_TESTS)

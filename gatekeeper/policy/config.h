@@ -46,7 +46,7 @@ struct LimitsConfig {
   uint64_t min_software_period = 50;
   int64_t max_duration_ns = 300 * kSecondNs;
   uint32_t max_concurrent_per_user = 2;
-  uint32_t max_concurrent = 12;
+  uint32_t max_concurrent = 16;
   uint32_t max_concurrent_reads_per_user = 2;
   uint32_t max_concurrent_reads = 8;
   uint32_t seconds_per_hour_per_user = 900;

@@ -16,6 +16,8 @@ namespace wideprof {
 using ByteSink = absl::FunctionRef<absl::Status(absl::string_view)>;
 inline constexpr size_t kMaxPieceBytes = 256 << 10;
 
+absl::Status SendInPieces(absl::string_view bytes, ByteSink sink);
+
 absl::StatusOr<SpoolIndex> ReadSpoolIndex(const std::string& folder);
 
 // Finds it also if it has been thinned since it was listed, and then updates `window`. Fails with

@@ -9,29 +9,15 @@
 #include <string>
 #include <vector>
 
-#include "gatekeeper/spool/window.h"
+#include "gatekeeper/spool/upkeep.h"
 #include "userspace/base/job_pool.h"
 
 namespace wideprof {
 
-struct SpoolLimits {
-  int64_t retention_ns = 0;
-  uint64_t max_bytes = 0;
-};
-
-// Since Open. All but the last count windows.
-struct SpoolCounters {
-  uint64_t written = 0;
-  uint64_t lost = 0;  // never written
-  uint64_t thinned = 0;
-  uint64_t expired = 0;
-  uint64_t dropped = 0;    // for room
-  uint64_t disk_full = 0;  // times that a window did not fit at first
-};
-
 class Spool {
  public:
-  // Makes the folders, and takes the lock that keeps a second daemon out. Works on a full disk.
+  // Makes the folders, and takes the lock that keeps a second daemon out. One that exists opens on
+  // a full disk too.
   static absl::StatusOr<std::unique_ptr<Spool>> Open(EventLoop& loop, JobRunner& runner,
                                                      const std::string& state_dir,
                                                      SpoolLimits limits);
@@ -54,23 +40,25 @@ class Spool {
   const std::string& folder() const { return folder_; }
   // 32 hex digits that stay the same for as long as STATE_DIR does.
   const std::string& host_id() const { return host_id_; }
+  // Since Open.
   const SpoolCounters& counters() const { return counters_; }
-  // Why the latest upkeep failed; OK if it did not.
+  // The latest failure, until a window is written again.
   const absl::Status& health() const { return health_; }
 
  private:
   Spool(EventLoop& loop, JobRunner& runner) : jobs_(loop, runner, 1) {}
 
   void StartUpkeep();
-  void EndUpkeep(bool had_dump, absl::string_view reply);
+  void EndUpkeep(bool had_dump, bool succeeded);
 
   JobPool jobs_;
-  Fd state_dir_;  // holds the lock
+  Fd lock_;
   std::string folder_;
   std::string host_id_;
   SpoolLimits limits_;
   SpoolIndex index_;
   std::deque<std::string> queue_;  // a running job has the first
+  std::string reply_;
   uint64_t unreported_losses_ = 0;
   int64_t next_upkeep_ms_ = 0;  // since boot
   SpoolCounters counters_;

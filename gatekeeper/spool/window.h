@@ -5,7 +5,6 @@
 #include <string>
 #include <vector>
 
-#include "absl/types/span.h"
 #include "userspace/base/status.h"
 
 namespace wideprof {
@@ -57,11 +56,7 @@ struct SpoolIndex {
   SpoolListing ListAfter(const SpoolCursor& after, size_t max_windows) const;
   // Fails with kNotFound.
   absl::StatusOr<SpoolWindow> Find(const SpoolCursor& cursor) const;
-  // As a disk counts them, in whole blocks.
   uint64_t bytes() const;
 };
-
-// What a file of this size takes on a disk.
-inline uint64_t InWholeBlocks(uint64_t bytes) { return (bytes + 4095) / 4096 * 4096; }
 
 }  // namespace wideprof

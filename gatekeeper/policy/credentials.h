@@ -1,0 +1,19 @@
+// The files that [remote] names. A failure says what is wrong with one, and the cure.
+#pragma once
+
+#include <string>
+
+#include "userspace/base/status.h"
+
+namespace wideprof {
+
+// Tokens are kept and compared as their SHA-256, whose length tells nothing.
+std::string HashOfToken(absl::string_view token);
+absl::StatusOr<std::string> ReadTokenHash(const std::string& path);
+
+// Both return the file's text, which is PEM.
+absl::StatusOr<std::string> ReadCertificate(const std::string& path);
+// Checks the key against the certificate, unless that is empty.
+absl::StatusOr<std::string> ReadKey(const std::string& path, const std::string& certificate_pem);
+
+}  // namespace wideprof

@@ -1,0 +1,1 @@
+wideprof_library(spool wideprof_dump wideprof_symbolize)
