@@ -66,6 +66,7 @@ add_subdirectory(gatekeeper/http)
 add_subdirectory(gatekeeper/policy)
 add_subdirectory(gatekeeper/spool)
 add_subdirectory(gatekeeper/daemon)
+add_subdirectory(userspace/client)
 add_subdirectory(userspace/cli)
 
 if(WIDEPROF_TESTS)

@@ -18,6 +18,7 @@ namespace {
 
 constexpr char kRequestHeader[] = "Wideprof-Request";
 constexpr char kTargetHeader[] = "Wideprof-Target";
+constexpr char kFrequencyHeader[] = "Wideprof-Frequency-Hz";
 constexpr char kDurationHeader[] = "Wideprof-Duration-Ms";
 
 constexpr std::pair<absl::StatusCode, int> kHttpStatuses[] = {
@@ -39,6 +40,7 @@ Headers ToHeaders(const Grant& grant) {
     headers.emplace_back(kDurationHeader,
                          absl::StrCat((*grant.duration_ns - 1) / kMillisecondNs + 1));
   }
+  if (grant.frequency_hz) headers.emplace_back(kFrequencyHeader, absl::StrCat(*grant.frequency_hz));
   for (const std::string& notice : grant.notices) headers.emplace_back(kNoticeHeader, notice);
   return headers;
 }
@@ -49,6 +51,10 @@ Grant ParseGrant(const Headers& headers) {
     if (absl::EqualsIgnoreCase(name, kRequestHeader)) grant.request_id = value;
     if (absl::EqualsIgnoreCase(name, kTargetHeader)) grant.target = value;
     if (absl::EqualsIgnoreCase(name, kNoticeHeader)) grant.notices.push_back(value);
+    if (uint32_t hertz = 0;
+        absl::EqualsIgnoreCase(name, kFrequencyHeader) && absl::SimpleAtoi(value, &hertz)) {
+      grant.frequency_hz = hertz;
+    }
     if (int64_t ms = 0; absl::EqualsIgnoreCase(name, kDurationHeader) &&
                         absl::SimpleAtoi(value, &ms) && ms > 0 &&
                         ms < INT64_MAX / 2 / kMillisecondNs) {

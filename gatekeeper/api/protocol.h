@@ -42,6 +42,7 @@ struct Grant {
   std::string target;                  // in words
   std::optional<int64_t> duration_ns;  // nothing: for as long as the client stays
   std::vector<std::string> notices;
+  std::optional<uint32_t> frequency_hz;  // of a profile
 };
 Headers ToHeaders(const Grant& grant);
 // Leaves empty what is absent or malformed.

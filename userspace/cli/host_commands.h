@@ -9,6 +9,7 @@ namespace wideprof {
 
 std::unique_ptr<Command> MakeRecordCommand();
 std::unique_ptr<Command> MakeStatCommand();
+std::unique_ptr<Command> MakeTopCommand();
 std::unique_ptr<Command> MakeDoctorCommand();
 
 }  // namespace wideprof

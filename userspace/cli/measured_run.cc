@@ -11,18 +11,33 @@
 
 namespace wideprof {
 
-absl::StatusOr<std::unique_ptr<MeasuredRun>> MeasuredRun::Prepare(const TargetFlags& flags) {
+absl::StatusOr<std::unique_ptr<MeasuredRun>> MeasuredRun::Prepare(
+    const TargetFlags& flags, const std::optional<client::Endpoint>& daemon) {
   std::unique_ptr<MeasuredRun> run(new MeasuredRun);
+  const bool is_here = !daemon || daemon->url.empty();
+  if (!is_here) RETURN_IF_ERROR(flags.CheckForOtherHost());
   ASSIGN_OR_RETURN(run->duration_ns_, flags.ParseDurationNs());
-  ASSIGN_OR_RETURN(run->target_, flags.ParseTarget());
+  ASSIGN_OR_RETURN(run->request_, flags.ParseRequest());
   if (!flags.command().empty()) {
     std::signal(SIGCHLD, SIG_DFL);  // if it is ignored, there is no status to wait for
     ASSIGN_OR_RETURN(run->command_, HeldCommand::Fork(flags.command()));
-    if (flags.targets_command()) run->target_.pids = {static_cast<uint32_t>(run->command_->pid())};
+  }
+  run->targets_command_ = flags.targets_command();
+  if (run->targets_command_) run->request_.pids = {static_cast<uint32_t>(run->command_->pid())};
+  if (!daemon) {
+    ASSIGN_OR_RETURN(run->target_, ResolveTarget(run->request_));
+    std::string& description = run->target_.description;
+    // The command's own words stay out of the dump.
+    if (run->targets_command_) description = "the command and its descendants";
+    if (description.empty()) description = "the whole machine";
   }
   ASSIGN_OR_RETURN(run->loop_, EventLoop::Create());
   RETURN_IF_ERROR(run->WatchSignals());
-  if (!run->command_ && !run->duration_ns_) RETURN_IF_ERROR(run->WatchTargetProcesses());
+  if (is_here && !run->command_ && !run->duration_ns_) {
+    // History has processes that are gone, and a daemon names those that it can't find.
+    const absl::Status watched = run->WatchTargetProcesses();
+    if (!daemon) RETURN_IF_ERROR(watched);
+  }
   return run;
 }
 
@@ -45,7 +60,7 @@ absl::Status MeasuredRun::WatchSignals() {
 }
 
 absl::Status MeasuredRun::WatchTargetProcesses() {
-  for (const uint32_t pid : target_.pids) {
+  for (const uint32_t pid : request_.pids) {
     ASSIGN_OR_RETURN(descriptors_.emplace_back(), OpenProcess(pid));
     const auto on_exit = [this, index = watches_.size()] {
       watches_[index] = {};
@@ -61,23 +76,30 @@ absl::Status MeasuredRun::WatchTargetProcesses() {
 void MeasuredRun::OnSignal() {
   signalfd_siginfo signal{};
   if (read(descriptors_[0].get(), &signal, sizeof signal) != sizeof signal) return;
-  const bool command_runs = command_ && !command_->Reap();
-  if (signal.ssi_signo != SIGCHLD || (command_ && !command_runs)) is_over_ = true;
+  if (signal.ssi_signo != SIGCHLD) ++interrupts_;
+  if (signal.ssi_signo != SIGCHLD || (command_ && !command_runs())) is_over_ = true;
   // The terminal has sent its own signals to the command already.
-  if (signal.ssi_signo != SIGCHLD && command_runs && signal.ssi_code != SI_KERNEL) {
+  if (signal.ssi_signo != SIGCHLD && command_runs() && signal.ssi_code != SI_KERNEL) {
     kill(command_->pid(), static_cast<int>(signal.ssi_signo));
   }
 }
 
-std::string MeasuredRun::DescribeEnd() const {
-  if (duration_ns_)
-    return absl::StrCat("for ", FormatDurationNs(static_cast<double>(*duration_ns_)));
-  if (command_) return "until the command ends";
-  return live_processes_ > 0 ? "until it ends or Ctrl-C" : "until Ctrl-C";
+std::string MeasuredRun::DescribeEnd(std::optional<int64_t> limit_ns) const {
+  const int64_t most_ns = std::min(duration_ns_.value_or(INT64_MAX), limit_ns.value_or(INT64_MAX));
+  const std::string most = FormatDurationNs(static_cast<double>(most_ns));
+  if (duration_ns_) return absl::StrCat("for ", most);
+  const char* until = command_              ? "until the command ends"
+                      : live_processes_ > 0 ? "until it ends or Ctrl-C"
+                                            : "until Ctrl-C";
+  return limit_ns ? absl::StrCat(until, " (at most ", most, ")") : until;
 }
 
 absl::Status MeasuredRun::Begin(int64_t start_ns) {
   if (duration_ns_) end_ns_ = start_ns + *duration_ns_;
+  return ReleaseCommand();
+}
+
+absl::Status MeasuredRun::ReleaseCommand() {
   return command_ ? command_->Release() : absl::OkStatus();
 }
 

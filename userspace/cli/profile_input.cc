@@ -138,16 +138,21 @@ absl::StatusOr<LoadedProfile> ProfileInput::LoadWithNames() const {
   // While this process is still small, since every job is a fork of it as it is now.
   ASSIGN_OR_RETURN(const std::unique_ptr<JobRunner> runner, JobRunner::Start());
   ASSIGN_OR_RETURN(LoadedProfile loaded, Load(/*one_event=*/true));
-  SymbolSources sources = {DefaultBinaryCacheFolder(), symbol_folders_};
-  if (const char* folders = std::getenv("WIDEPROF_SYMBOLS"); folders && sources.folders.empty()) {
-    sources.folders = absl::StrSplit(folders, ':', absl::SkipEmpty());
-  }
+  const SymbolSources sources = SymbolSourcesWith(symbol_folders_);
   ASSIGN_OR_RETURN(const std::vector<Lookup> lookups, Symbolize(sources, *runner, loaded.profile));
   for (const std::string& notice : loaded.profile.totals.notices) {
     PrintNotice(absl::StrCat("while recording: ", notice));
   }
   for (const std::string& line : DescribeMissingSymbols(loaded.profile, lookups)) PrintNotice(line);
   return loaded;
+}
+
+SymbolSources SymbolSourcesWith(const std::vector<std::string>& symbol_folders) {
+  SymbolSources sources = {DefaultBinaryCacheFolder(), symbol_folders};
+  if (const char* folders = std::getenv("WIDEPROF_SYMBOLS"); folders && sources.folders.empty()) {
+    sources.folders = absl::StrSplit(folders, ':', absl::SkipEmpty());
+  }
+  return sources;
 }
 
 absl::StatusOr<int> PrintResult(absl::string_view text) {

@@ -8,6 +8,7 @@
 #include "userspace/analysis/ratios.h"
 #include "userspace/cli/command.h"
 #include "userspace/profile/profile.h"
+#include "userspace/symbolize/symbolizer.h"
 
 namespace wideprof {
 
@@ -50,5 +51,8 @@ class ProfileInput {
 
 // Writes a command's result to stdout, and returns its exit status.
 absl::StatusOr<int> PrintResult(absl::string_view text);
+
+// For the values of --symbols.
+SymbolSources SymbolSourcesWith(const std::vector<std::string>& symbol_folders);
 
 }  // namespace wideprof

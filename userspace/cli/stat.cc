@@ -4,9 +4,12 @@
 
 #include <set>
 
+#include "absl/strings/ascii.h"
 #include "absl/strings/str_cat.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/units.h"
+#include "userspace/cli/daemon_flags.h"
+#include "userspace/cli/daemon_stat.h"
 #include "userspace/cli/host_commands.h"
 #include "userspace/cli/measured_run.h"
 #include "userspace/cli/stat_table.h"
@@ -44,7 +47,11 @@ class StatCommand : public Command {
          &rows_text_},
         {"--json", "", "Print every row as a line of JSON", &json_},
         {"-o,--output", "FILE", "Write there, apart from COMMAND's output", &output_},
+        {"--inventory", "FILE",
+         "Ask the daemons of these hosts, one on each line, for a row each (default -d: 1s)",
+         &inventory_},
     };
+    daemon_.AppendTo(flags);
     target_.AppendTo(flags);
     return flags;
   }
@@ -60,18 +67,60 @@ class StatCommand : public Command {
       ASSIGN_OR_RETURN(max_rows, ParseRowLimit(rows_text_));
     }
     table_.emplace(by_, max_rows, interval_ns.has_value());
-    ASSIGN_OR_RETURN(const auto run, MeasuredRun::Prepare(target_));
-    RETURN_IF_ERROR(Count(*run, interval_ns));
+    if (!inventory_.empty()) return CountInventory();
+    ASSIGN_OR_RETURN(const auto daemon, daemon_.Choose());
+    ASSIGN_OR_RETURN(const auto run, MeasuredRun::Prepare(target_, daemon));
+    RETURN_IF_ERROR(daemon ? AskDaemon(*daemon, *run, interval_ns) : Count(*run, interval_ns));
     return run->Finish();
   }
 
  private:
-  absl::Status Count(MeasuredRun& run, std::optional<int64_t> interval_ns) {
-    ASSIGN_OR_RETURN(const auto session, CountingSession::Start({run.target(), by_}, run.loop()));
-    const int64_t start_ns = MonotonicNs();
+  absl::StatusOr<int> CountInventory() {
+    if (by_ != CountBy::kHost || !interval_text_.empty() || !target_.command().empty() ||
+        daemon_.has_host_or_socket()) {
+      return absl::InvalidArgumentError(
+          "--inventory gives one row for each host, so it takes no --by, -I, --host, --socket or "
+          "COMMAND");
+    }
+    RETURN_IF_ERROR(target_.CheckForOtherHost());
+    api::StatRequest request;
+    ASSIGN_OR_RETURN(request.target, target_.ParseRequest());
+    ASSIGN_OR_RETURN(const auto duration_ns, target_.ParseDurationNs());
+    request.duration_ns = duration_ns.value_or(kSecondNs);
+    ASSIGN_OR_RETURN(const auto hosts, client::ReadInventory(inventory_));
+    ASSIGN_OR_RETURN(const client::Credentials credentials, daemon_.ParseCredentials());
+    RETURN_IF_ERROR(OpenOutput());
+    ASSIGN_OR_RETURN(const std::vector<HostRows> answers,
+                     CountOnHosts(hosts, credentials, request));
+    RETURN_IF_ERROR(Write(json_ ? HostRowsToJson(answers) : FormatHostRows(answers)));
+    const auto failed =
+        std::ranges::count_if(answers, [](const HostRows& host) { return !host.rows.ok(); });
+    if (failed == 0) return 0;
+    return absl::UnavailableError(
+        absl::StrCat(failed, " of ", FormatCountOf(answers.size(), "host"), " failed"));
+  }
+
+  absl::Status AskDaemon(const client::Endpoint& daemon, MeasuredRun& run,
+                         std::optional<int64_t> interval_ns) {
+    const api::StatRequest request = {run.duration_ns(), interval_ns,
+                                      absl::AsciiStrToLower(by_text_), run.request(),
+                                      run.targets_command()};
+    return CountThroughDaemon(
+        daemon, request, run, [this] { return OpenOutput(); },
+        [this](std::vector<CounterRow> rows) { return Print(std::move(rows)); });
+  }
+
+  absl::Status OpenOutput() {
     if (!output_.empty() && output_ != "-") {
       ASSIGN_OR_RETURN(file_, OpenFile(output_, O_WRONLY | O_CREAT | O_TRUNC));
     }
+    return absl::OkStatus();
+  }
+
+  absl::Status Count(MeasuredRun& run, std::optional<int64_t> interval_ns) {
+    ASSIGN_OR_RETURN(const auto session, CountingSession::Start({run.target(), by_}, run.loop()));
+    const int64_t start_ns = MonotonicNs();
+    RETURN_IF_ERROR(OpenOutput());
     PrintNewNotices(session->notices());
     PrintNotice(absl::StrCat("counting ", run.target().description, ", ", run.DescribeEnd()));
     RETURN_IF_ERROR(run.Begin(start_ns));
@@ -89,8 +138,11 @@ class StatCommand : public Command {
 
   absl::Status Print(CountingSession& session) {
     ASSIGN_OR_RETURN(std::vector<CounterRow> rows, session.Read());
-    rows = SumRows(std::move(rows), by_);
     PrintNewNotices(session.notices());
+    return Print(SumRows(std::move(rows), by_));
+  }
+
+  absl::Status Print(std::vector<CounterRow> rows) {
     PrintNewNotices(ExplainCoverage(rows));
     if (rows.empty() && interval_text_.empty()) PrintNotice("no task of the target ran");
     if (!json_) return Write(table_->Format(std::move(rows)));
@@ -115,6 +167,8 @@ class StatCommand : public Command {
   std::string rows_text_;
   std::string output_;
   bool json_ = false;
+  std::string inventory_;
+  DaemonFlags daemon_;
   TargetFlags target_;
 
   CountBy by_ = CountBy::kHost;

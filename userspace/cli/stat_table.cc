@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "absl/time/time.h"
+#include "userspace/base/text.h"
 #include "userspace/base/units.h"
 #include "userspace/cli/text_table.h"
 
@@ -100,6 +102,13 @@ std::vector<Column> ColumnsFor(CountBy by, bool has_intervals) {
   return columns;
 }
 
+std::vector<Column> ShownColumns(std::vector<Column> columns, const std::vector<CounterRow>& rows) {
+  std::erase_if(columns, [&](const Column& column) {
+    return std::ranges::none_of(rows, [&](Row row) { return column.cell(row).has_value(); });
+  });
+  return columns;
+}
+
 // Sums the rows after the first `kept`, except for those that were throttled.
 void FoldTail(std::vector<CounterRow>& rows, size_t kept) {
   if (rows.size() <= kept) return;
@@ -132,8 +141,7 @@ std::string StatTable::Format(std::vector<CounterRow> rows) {
   }
   std::vector<TableColumn> headings;
   std::vector<std::vector<std::string>> lines(rows.size());
-  for (const Column& column : ColumnsFor(by_, has_intervals_)) {
-    if (std::ranges::none_of(rows, [&](Row row) { return column.cell(row).has_value(); })) continue;
+  for (const Column& column : ShownColumns(ColumnsFor(by_, has_intervals_), rows)) {
     headings.push_back(column.heading);
     for (size_t i = 0; i < rows.size(); ++i) lines[i].push_back(column.cell(rows[i]).value_or("-"));
   }
@@ -142,6 +150,39 @@ std::string StatTable::Format(std::vector<CounterRow> rows) {
   const std::string last_heading = std::exchange(last_heading_, heading);
   if (rows.size() == 1 && heading == last_heading) return table.substr(heading.size());
   return absl::StrCat(last_heading.empty() ? "" : "\n", table);
+}
+
+std::string FormatHostRows(const std::vector<HostRows>& hosts) {
+  std::vector<CounterRow> answers;
+  for (const HostRows& host : hosts) {
+    if (host.rows.ok()) answers.insert(answers.end(), host.rows->begin(), host.rows->end());
+  }
+  const std::vector<Column> columns = ShownColumns(ColumnsFor(CountBy::kHost, false), answers);
+  std::vector<TableColumn> headings = {{"Host"}};
+  for (const Column& column : columns) headings.push_back(column.heading);
+  std::vector<std::vector<std::string>> lines;
+  std::vector<std::string> causes = {""};  // by line, from the heading's
+  for (const auto& [host, rows] : hosts) {
+    for (Row row : rows.value_or(std::vector<CounterRow>(1))) {
+      std::vector<std::string>& line = lines.emplace_back(1, host);
+      for (const Column& column : columns)
+        line.push_back(rows.ok() ? column.cell(row).value_or("-") : "");
+      causes.emplace_back(rows.status().message());
+    }
+  }
+  // A cause takes the place of the numbers. As a cell it would be cut to fit the terminal.
+  size_t width = 0;
+  for (const HostRows& host : hosts)
+    width = std::max({width, host.host.size(), headings[0].title.size()});
+  const std::vector<std::string> texts =
+      absl::StrSplit(FormatTable(headings, std::move(lines)), '\n');
+  std::string table;
+  for (size_t i = 0; i < causes.size(); ++i) {
+    table += causes[i].empty()
+                 ? texts[i] + "\n"
+                 : absl::StrFormat("%-*s  failed: %s\n", width, texts[i], Printable(causes[i]));
+  }
+  return table;
 }
 
 }  // namespace wideprof

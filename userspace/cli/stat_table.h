@@ -25,4 +25,12 @@ class StatTable {
   std::string last_heading_;
 };
 
+struct HostRows {
+  std::string host;
+  absl::StatusOr<std::vector<CounterRow>> rows;  // at least one; several for several types of core
+};
+
+// A host that failed has a row too, with the cause.
+std::string FormatHostRows(const std::vector<HostRows>& hosts);
+
 }  // namespace wideprof

@@ -6,8 +6,10 @@
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
+#include "gatekeeper/api/requests.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/units.h"
+#include "userspace/sampler/cpus.h"
 
 namespace wideprof {
 namespace {
@@ -28,6 +30,13 @@ absl::StatusOr<uint32_t> ParseUser(const std::string& text) {
 }
 
 }  // namespace
+
+absl::StatusOr<uint32_t> ParseFrequency(const std::string& text) {
+  uint32_t hertz = 0;
+  if (absl::SimpleAtoi(text, &hertz) && hertz >= 1 && hertz <= api::kMaxFrequencyHz) return hertz;
+  return absl::InvalidArgumentError(absl::StrCat(
+      "-F: \"", text, "\" is not a number of samples a second from 1 to ", api::kMaxFrequencyHz));
+}
 
 std::vector<std::string> SplitCommas(const std::vector<std::string>& values) {
   std::vector<std::string> parts;
@@ -97,13 +106,14 @@ absl::StatusOr<TargetRequest> TargetFlags::ParseRequest() const {
   return request;
 }
 
-absl::StatusOr<Target> TargetFlags::ParseTarget() const {
-  ASSIGN_OR_RETURN(const TargetRequest request, ParseRequest());
-  ASSIGN_OR_RETURN(Target target, ResolveTarget(request));
-  // The command's own words stay out of the dump.
-  if (targets_command()) target.description = "the command and its descendants";
-  if (target.description.empty()) target.description = "the whole machine";
-  return target;
+absl::Status TargetFlags::CheckForOtherHost() const {
+  if (uint32_t uid = 0; !user_.empty() && !absl::SimpleAtoi(user_, &uid)) {
+    return absl::InvalidArgumentError(
+        "-u: on another host a user may have another id. Give the number");
+  }
+  if (!targets_command()) return absl::OkStatus();
+  return absl::InvalidArgumentError(
+      "COMMAND runs here, so it can't be the target on another host. Add a target, such as -a");
 }
 
 }  // namespace wideprof

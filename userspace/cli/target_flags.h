@@ -7,7 +7,7 @@
 #include <vector>
 
 #include "userspace/cli/command.h"
-#include "userspace/sampler/target.h"
+#include "userspace/profile/target_request.h"
 
 namespace wideprof {
 
@@ -17,8 +17,8 @@ class TargetFlags {
   void AppendTo(std::vector<Flag>& flags);
 
   absl::StatusOr<TargetRequest> ParseRequest() const;
-  // On this machine. With no target flag it is the whole machine, unless there is a command.
-  absl::StatusOr<Target> ParseTarget() const;
+  // Refuses what has a meaning only on this machine.
+  absl::Status CheckForOtherHost() const;
   bool targets_command() const;
   absl::StatusOr<std::optional<int64_t>> ParseDurationNs() const;
   const std::vector<std::string>& command() const { return command_; }
@@ -29,6 +29,9 @@ class TargetFlags {
   std::string tid_, cpus_, user_, cgroup_, unit_, container_, duration_;
   std::vector<std::string> command_;
 };
+
+// The value of -F.
+absl::StatusOr<uint32_t> ParseFrequency(const std::string& text);
 
 // Splits the values of a flag that may be repeated, or be a list with commas.
 std::vector<std::string> SplitCommas(const std::vector<std::string>& values);

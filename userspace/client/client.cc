@@ -1,0 +1,260 @@
+#include "userspace/client/client.h"
+
+#include <curl/curl.h>
+#include <fcntl.h>
+#include <sys/epoll.h>
+
+#include "absl/strings/ascii.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "userspace/base/shared_library.h"
+
+#define CURL_(function) WIDEPROF_FUNCTION_IN(CurlLibrary(), function)
+
+namespace wideprof::client {
+namespace {
+
+constexpr long kConnectLimitMs = 10'000;
+constexpr size_t kMaxHeaders = 200;
+constexpr size_t kMaxRefusalBytes = 4096;
+
+void* CurlLibrary() {
+  static void* const library = dlopen("libcurl.so.4", RTLD_LAZY);
+  return library;
+}
+
+std::string Escape(absl::string_view text) {
+  char* escaped = CURL_(curl_easy_escape)(nullptr, text.empty() ? "" : text.data(),
+                                          static_cast<int>(text.size()));
+  std::string copy(absl::NullSafeStringView(escaped));
+  CURL_(curl_free)(escaped);
+  return copy;
+}
+
+std::string UrlOf(const Endpoint& endpoint, const api::Call& call) {
+  std::string url = endpoint.url.empty() ? "http://localhost" : endpoint.url;
+  for (const absl::string_view part : absl::StrSplit(call.path, '/', absl::SkipEmpty()))
+    absl::StrAppend(&url, "/", Escape(part));
+  const char* separator = "?";
+  for (const auto& [name, value] : call.query) {
+    absl::StrAppend(&url, std::exchange(separator, "&"), Escape(name), "=", Escape(value));
+  }
+  return url;
+}
+
+}  // namespace
+
+Receiver WholeBody(size_t max_bytes, std::function<void(absl::StatusOr<std::string>)> on_end) {
+  const auto body = std::make_shared<std::string>();
+  const auto gather = [body, max_bytes](absl::string_view bytes) {
+    if (body->size() + bytes.size() > max_bytes)
+      return absl::OutOfRangeError("the answer is too large");
+    body->append(bytes.data(), bytes.size());
+    return absl::OkStatus();
+  };
+  return {nullptr, gather, [body, on_end = std::move(on_end)](const absl::Status& status) {
+            status.ok() ? on_end(std::move(*body)) : on_end(status);
+          }};
+}
+
+Client::Transfer::Transfer(Client& client, std::string name, Receiver receiver)
+    : client_(client),
+      id_(++client.next_id_),
+      name_(std::move(name)),
+      receiver_(std::move(receiver)),
+      curl_(CURL_(curl_easy_init)()) {
+  client_.transfers_[id_] = this;
+}
+
+Client::Transfer::~Transfer() {
+  client_.transfers_.erase(id_);
+  CURL_(curl_multi_remove_handle)(client_.multi_, curl_);
+  CURL_(curl_easy_cleanup)(curl_);
+}
+
+void Client::Transfer::Aim(const Endpoint& endpoint, const api::Call& call, int64_t time_limit_ns) {
+  const auto set = [this, setopt = CURL_(curl_easy_setopt)](CURLoption option, auto value) {
+    setopt(curl_, option, value);
+  };
+  const auto set_text = [&](CURLoption option, const std::string& text) {
+    if (!text.empty()) set(option, text.c_str());
+  };
+  static_assert(sizeof error_ >= CURL_ERROR_SIZE);
+  set(CURLOPT_ERRORBUFFER, error_);
+  set(CURLOPT_PRIVATE, this);
+  set_text(CURLOPT_URL, UrlOf(endpoint, call));
+  set_text(CURLOPT_CUSTOMREQUEST, call.method);
+  set(CURLOPT_PROXY, "");
+  set(CURLOPT_NOSIGNAL, 1L);
+  set(CURLOPT_FRESH_CONNECT, 1L);
+  set(CURLOPT_FORBID_REUSE, 1L);
+  set(CURLOPT_HTTP_VERSION, long{CURL_HTTP_VERSION_1_1});
+  set(CURLOPT_CONNECTTIMEOUT_MS, kConnectLimitMs);
+  set(CURLOPT_TIMEOUT_MS, static_cast<long>(time_limit_ns / kMillisecondNs));
+
+  set(CURLOPT_HEADERDATA, this);
+  set(
+      CURLOPT_HEADERFUNCTION, +[](char* data, size_t, size_t size, Transfer* self) -> size_t {
+        const absl::string_view line = absl::StripAsciiWhitespace({data, size});
+        const size_t colon = line.find(':');
+        if (line.empty()) self->has_headers_ = true;
+        if (colon != line.npos)
+          self->headers_.emplace_back(line.substr(0, colon),
+                                      absl::StripAsciiWhitespace(line.substr(colon + 1)));
+        return self->headers_.size() <= kMaxHeaders ? size : 0;
+      });
+  set(CURLOPT_WRITEDATA, this);
+  set(
+      CURLOPT_WRITEFUNCTION, +[](char* data, size_t, size_t size, Transfer* self) {
+        self->bytes_.append(data, size);
+        return size;
+      });
+
+  if (endpoint.url.empty()) {
+    // We have connected already, to see who serves the socket before a byte is sent.
+    set_text(CURLOPT_UNIX_SOCKET_PATH, endpoint.socket_path);
+    set(CURLOPT_OPENSOCKETDATA, this);
+    set(
+        CURLOPT_OPENSOCKETFUNCTION, +[](Transfer* self, curlsocktype, curl_sockaddr*) {
+          return self->local_socket_.Release();
+        });
+    set(
+        CURLOPT_SOCKOPTFUNCTION,
+        +[](void*, curl_socket_t, curlsocktype) { return CURL_SOCKOPT_ALREADY_CONNECTED; });
+    return;
+  }
+  const Credentials& credentials = endpoint.credentials;
+  set(CURLOPT_PROTOCOLS_STR, "https");
+  set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
+  set(CURLOPT_TCP_KEEPALIVE, 1L);
+  set_text(CURLOPT_CAINFO, credentials.ca);
+  if (!credentials.ca.empty()) set(CURLOPT_CAPATH, nullptr);  // that authority, and no other
+  set_text(CURLOPT_SSLCERT, credentials.certificate);
+  set_text(CURLOPT_SSLKEY, credentials.key);
+  set_text(CURLOPT_XOAUTH2_BEARER, credentials.token);
+  if (!credentials.token.empty()) set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
+}
+
+absl::Status Client::Transfer::DeliverBody(int http_status) {
+  if (http_status / 100 != 2) {
+    return bytes_.size() > kMaxRefusalBytes ? api::ToStatus(http_status, bytes_) : absl::OkStatus();
+  }
+  if (!std::exchange(has_begun_, true) && receiver_.on_begin)
+    RETURN_IF_ERROR(receiver_.on_begin(headers_));
+  return bytes_.empty() ? absl::OkStatus() : receiver_.on_bytes(std::exchange(bytes_, {}));
+}
+
+absl::Status Client::Transfer::Outcome(int http_status) const {
+  if (has_headers_) RETURN_IF_ERROR(api::ToStatus(http_status, bytes_));
+  const auto result = static_cast<CURLcode>(*result_);
+  if (result == CURLE_OK) return absl::OkStatus();
+  if (has_begun_ && result != CURLE_OPERATION_TIMEDOUT) {
+    return absl::UnavailableError(absl::StrCat("the answer from ", name_, " was cut short"));
+  }
+  return absl::UnavailableError(absl::StrCat(
+      "no answer from ", name_, ": ",
+      error_[0] != '\0' ? error_ : CURL_(curl_easy_strerror)(result),
+      result == CURLE_PEER_FAILED_VERIFICATION ? ". Check --ca, and the host's name" : ""));
+}
+
+void Client::Transfer::Deliver() {
+  long http_status = 0;
+  if (has_headers_) CURL_(curl_easy_getinfo)(curl_, CURLINFO_RESPONSE_CODE, &http_status);
+  absl::Status status =
+      has_headers_ ? DeliverBody(static_cast<int>(http_status)) : absl::OkStatus();
+  if (status.ok() && !result_) return;
+  if (status.ok()) status = Outcome(static_cast<int>(http_status));
+  client_.transfers_.erase(id_);
+  CURL_(curl_multi_remove_handle)(client_.multi_, curl_);
+  std::exchange(receiver_.on_end, nullptr)(std::move(status));
+}
+
+absl::StatusOr<std::unique_ptr<Client>> Client::Create(EventLoop& loop) {
+  if (CurlLibrary() == nullptr) {
+    return absl::UnavailableError("asking a daemon needs libcurl.so.4. Install libcurl4");
+  }
+  std::unique_ptr<Client> client(new Client(loop));
+  CURL_(curl_global_init)(CURL_GLOBAL_DEFAULT);
+  client->multi_ = CURL_(curl_multi_init)();
+  const auto set = CURL_(curl_multi_setopt);
+  set(client->multi_, CURLMOPT_SOCKETFUNCTION, OnSocketWish);
+  set(client->multi_, CURLMOPT_SOCKETDATA, client.get());
+  set(client->multi_, CURLMOPT_TIMERFUNCTION, OnTimerWish);
+  set(client->multi_, CURLMOPT_TIMERDATA, client.get());
+  client->sockets_.Reset(epoll_create1(EPOLL_CLOEXEC));
+  ASSIGN_OR_RETURN(client->watch_,
+                   loop.WatchReadable(client->sockets_.get(),
+                                      [self = client.get()] { self->OnSocketsReady(); }));
+  return client;
+}
+
+Client::~Client() { CURL_(curl_multi_cleanup)(multi_); }
+
+absl::StatusOr<std::unique_ptr<Client::Transfer>> Client::Start(const Endpoint& endpoint,
+                                                                const api::Call& call,
+                                                                Receiver receiver,
+                                                                int64_t time_limit_ns) {
+  std::unique_ptr<Transfer> transfer(new Transfer(*this, endpoint.name(), std::move(receiver)));
+  if (endpoint.url.empty()) {
+    ASSIGN_OR_RETURN(transfer->local_socket_, ConnectLocally(endpoint));
+    fcntl(transfer->local_socket_.get(), F_SETFL, O_NONBLOCK);
+  }
+  transfer->Aim(endpoint, call, time_limit_ns);
+  if (const CURLMcode code = CURL_(curl_multi_add_handle)(multi_, transfer->curl_);
+      code != CURLM_OK) {
+    return absl::InternalError(
+        absl::StrCat("can't start a request: ", CURL_(curl_multi_strerror)(code)));
+  }
+  return transfer;
+}
+
+int Client::OnSocketWish(void* /*curl*/, int socket, int wish, void* self, void* /*unused*/) {
+  const int sockets = static_cast<Client*>(self)->sockets_.get();
+  epoll_ctl(sockets, EPOLL_CTL_DEL, socket, nullptr);
+  epoll_event event = {.events = ((wish & CURL_POLL_IN) != 0 ? EPOLLIN : 0U) |
+                                 ((wish & CURL_POLL_OUT) != 0 ? EPOLLOUT : 0U),
+                       .data = {.fd = socket}};
+  return event.events == 0 ? 0 : epoll_ctl(sockets, EPOLL_CTL_ADD, socket, &event);
+}
+
+int Client::OnTimerWish(void* /*multi*/, long ms, void* self) {
+  auto* client = static_cast<Client*>(self);
+  client->timer_ = ms < 0 ? EventLoop::Watch()
+                          : client->loop_.At(
+                                MonotonicNs() + ms * kMillisecondNs,
+                                [client] { client->Act(CURL_SOCKET_TIMEOUT); });
+  return 0;
+}
+
+void Client::OnSocketsReady() {
+  if (epoll_event event{}; epoll_wait(sockets_.get(), &event, 1, 0) == 1) Act(event.data.fd);
+}
+
+void Client::Act(int socket) {
+  int count = 0;
+  CURL_(curl_multi_socket_action)(multi_, socket, 0, &count);
+  while (const CURLMsg* done = CURL_(curl_multi_info_read)(multi_, &count)) {
+    Transfer* transfer = nullptr;
+    CURL_(curl_easy_getinfo)(done->easy_handle, CURLINFO_PRIVATE, &transfer);
+    transfer->result_ = done->data.result;
+  }
+  // A receiver may start and destroy transfers, so no iterator is kept across its call.
+  for (auto next = transfers_.begin(); next != transfers_.end();) {
+    const auto [id, transfer] = *next;
+    transfer->Deliver();
+    next = transfers_.upper_bound(id);
+  }
+}
+
+absl::StatusOr<std::string> Fetch(const Endpoint& endpoint, const api::Call& call,
+                                  int64_t time_limit_ns) {
+  ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
+  ASSIGN_OR_RETURN(const auto client, Client::Create(*loop));
+  std::optional<absl::StatusOr<std::string>> answer;
+  const Receiver receiver = WholeBody(16 << 20, [&](auto body) { answer = std::move(body); });
+  ASSIGN_OR_RETURN(const auto transfer, client->Start(endpoint, call, receiver, time_limit_ns));
+  while (!answer) loop->RunOnce(INT64_MAX);
+  return *std::move(answer);
+}
+
+}  // namespace wideprof::client

@@ -1,0 +1,121 @@
+#include "userspace/client/endpoint.h"
+
+#include <arpa/inet.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_set.h"
+#include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
+#include "absl/strings/str_cat.h"
+#include "absl/strings/str_split.h"
+#include "absl/strings/strip.h"
+#include "gatekeeper/api/protocol.h"
+
+namespace wideprof::client {
+namespace {
+
+constexpr absl::string_view kByteOrderMark = "\xef\xbb\xbf";
+
+bool IsIpv6(absl::string_view text) {
+  in6_addr address{};
+  return !absl::StrContains(text, '\0') &&
+         inet_pton(AF_INET6, std::string(text).c_str(), &address) == 1;
+}
+
+bool IsHost(absl::string_view text) {
+  if (absl::ConsumePrefix(&text, "[")) return absl::ConsumeSuffix(&text, "]") && IsIpv6(text);
+  return !text.empty() && text.size() <= 253 && std::ranges::all_of(text, [](char c) {
+    return absl::ascii_isalnum(c) || absl::StrContains("-_.", c);
+  });
+}
+
+}  // namespace
+
+absl::StatusOr<std::string> ParseHost(absl::string_view text) {
+  const auto refuse = [text](absl::string_view why) {
+    return absl::InvalidArgumentError(absl::StrCat("\"", text.substr(0, 80), "\" ", why));
+  };
+  const std::string lower = absl::AsciiStrToLower(text);
+  absl::string_view host = absl::StripPrefix(lower, "https://");
+  if (absl::StrContains(host, "://"))
+    return refuse("is not https, and a daemon speaks nothing else");
+  absl::ConsumeSuffix(&host, "/");
+  int port = api::kDefaultPort;
+  if (IsIpv6(host)) return absl::StrCat("https://[", host, "]:", port);
+  if (const size_t colon = host.rfind(':'); colon != host.npos && host.back() != ']') {
+    if (!absl::SimpleAtoi(host.substr(colon + 1), &port)) port = 0;
+    host = host.substr(0, colon);
+  }
+  if (!IsHost(host) || port < 1 || port > UINT16_MAX)
+    return refuse("is not HOST, HOST:PORT or https://HOST:PORT");
+  return absl::StrCat("https://", host, ":", port);
+}
+
+absl::StatusOr<std::vector<InventoryHost>> ParseInventory(absl::string_view text) {
+  if (absl::StartsWith(text, "\xff\xfe") || absl::StartsWith(text, "\xfe\xff")) {
+    return absl::InvalidArgumentError("it is in UTF-16. Save it as UTF-8");
+  }
+  std::vector<InventoryHost> hosts;
+  absl::flat_hash_set<std::string> urls;
+  int number = 0;
+  for (const absl::string_view line :
+       absl::StrSplit(absl::StripPrefix(text, kByteOrderMark), '\n')) {
+    ++number;
+    const absl::string_view name = absl::StripAsciiWhitespace(line.substr(0, line.find('#')));
+    if (name.empty()) continue;
+    const absl::StatusOr<std::string> url = ParseHost(name);
+    if (!url.ok()) return WithContext(url.status(), absl::StrCat("line ", number));
+    if (urls.insert(*url).second) hosts.push_back({std::string(name), *url});
+  }
+  if (hosts.empty()) return absl::InvalidArgumentError("it names no host");
+  return hosts;
+}
+
+absl::StatusOr<std::vector<InventoryHost>> ReadInventory(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path, 16 << 20));
+  absl::StatusOr<std::vector<InventoryHost>> hosts = ParseInventory(text);
+  RETURN_IF_ERROR(WithContext(hosts.status(), path));
+  return hosts;
+}
+
+absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string text, ReadFile(path, 4096));
+  const absl::string_view token =
+      absl::StripAsciiWhitespace(absl::StripPrefix(text, kByteOrderMark));
+  if (token.empty() || !std::ranges::all_of(token, absl::ascii_isgraph)) {
+    return absl::InvalidArgumentError(absl::StrCat(path, " must hold a token, and nothing else"));
+  }
+  return std::string(token);
+}
+
+absl::StatusOr<Fd> ConnectLocally(const Endpoint& endpoint) {
+  const std::string& path = endpoint.socket_path;
+  const std::string failure = absl::StrCat("can't reach the daemon at ", path);
+  sockaddr_un address = {.sun_family = AF_UNIX};
+  if (path.size() >= sizeof address.sun_path) return ErrnoError(failure, ENAMETOOLONG);
+  path.copy(address.sun_path, path.size());
+  Fd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
+  // It waits only while the daemon's queue is full, where libcurl would give up at once.
+  const timeval patience = {.tv_sec = 5};
+  setsockopt(fd.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
+  if (connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
+    if (errno != ENOENT && errno != ECONNREFUSED) return ErrnoError(failure);
+    return absl::FailedPreconditionError(absl::StrCat("no daemon listens on ", path));
+  }
+  ucred server = {.uid = static_cast<uid_t>(-1)};
+  socklen_t size = sizeof server;
+  getsockopt(fd.get(), SOL_SOCKET, SO_PEERCRED, &server, &size);
+  if (server.uid != 0 && server.uid != geteuid() && !endpoint.trusts_any_server) {
+    return absl::PermissionDeniedError(absl::StrCat(
+        path, " is served by uid ", server.uid,
+        ", not by root. If you trust it, as in a user namespace, name it: --socket ", path));
+  }
+  return fd;
+}
+
+}  // namespace wideprof::client

@@ -1,0 +1,47 @@
+// Where a daemon is, and what we show it.
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "userspace/base/file.h"
+
+namespace wideprof::client {
+
+struct Credentials {
+  // Paths of PEM files. Without `ca`, the system's authorities are trusted.
+  std::string ca;
+  std::string certificate;
+  std::string key;
+  std::string token;
+};
+
+struct Endpoint {
+  // Either this machine's daemon,
+  std::string socket_path;
+  bool trusts_any_server = false;  // else it must run as root, or as we do
+  // or another's, as ParseHost gives it.
+  std::string url;
+  Credentials credentials;
+
+  const std::string& name() const { return url.empty() ? socket_path : url; }
+};
+
+// Makes "https://HOST:PORT" of a name or address, with or without the scheme and the port.
+absl::StatusOr<std::string> ParseHost(absl::string_view text);
+
+struct InventoryHost {
+  std::string name;  // as it was written
+  std::string url;
+};
+
+// A host on each line, with comments after "#". A host that is repeated counts once.
+absl::StatusOr<std::vector<InventoryHost>> ParseInventory(absl::string_view text);
+absl::StatusOr<std::vector<InventoryHost>> ReadInventory(const std::string& path);
+
+absl::StatusOr<std::string> ReadTokenFile(const std::string& path);
+
+// Fails with kFailedPrecondition if no daemon is there.
+absl::StatusOr<Fd> ConnectLocally(const Endpoint& endpoint);
+
+}  // namespace wideprof::client
