@@ -7,6 +7,8 @@
 #include <array>
 
 #include "absl/cleanup/cleanup.h"
+#include "absl/strings/numbers.h"
+#include "userspace/base/file.h"
 
 namespace wideprof {
 namespace {
@@ -25,13 +27,11 @@ constexpr std::array kNeeded = {
     CAP_IPC_LOCK,  // the perf buffers
 };
 
-}  // namespace
-
-absl::Status KeepOnlyNeededCapabilities() {
+absl::Status KeepOnlyNeeded(bool with_admin) {
   cap_t capabilities = cap_get_proc();
   const absl::Cleanup release = [capabilities] { cap_free(capabilities); };
   for (cap_value_t each = 0; each < cap_max_bits(); ++each) {
-    if (std::ranges::count(kNeeded, each) != 0) continue;
+    if (std::ranges::count(kNeeded, each) != 0 || (with_admin && each == CAP_SYS_ADMIN)) continue;
     // This fails where a service manager has narrowed the set already.
     cap_drop_bound(each);
     cap_set_flag(capabilities, CAP_PERMITTED, 1, &each, CAP_CLEAR);
@@ -43,5 +43,16 @@ absl::Status KeepOnlyNeededCapabilities() {
   }
   return absl::OkStatus();
 }
+
+}  // namespace
+
+absl::Status KeepCoreCapabilities() {
+  int paranoia = 0;
+  return KeepOnlyNeeded(
+      absl::SimpleAtoi(ReadFirstLine("/proc/sys/kernel/perf_event_paranoid"), &paranoia) &&
+      paranoia > 2);
+}
+
+bool KeepJobCapabilities() { return KeepOnlyNeeded(false).ok(); }
 
 }  // namespace wideprof

@@ -5,7 +5,10 @@
 
 namespace wideprof {
 
-// For good, and for every process forked later.
-absl::Status KeepOnlyNeededCapabilities();
+// Both are for good, and hold for every process forked later. The jobs' server never needs
+// CAP_SYS_ADMIN. The core does where perf_event_paranoid is above 2, as on Debian, whose kernels
+// then demand it for every perf event.
+absl::Status KeepCoreCapabilities();
+bool KeepJobCapabilities();
 
 }  // namespace wideprof

@@ -67,7 +67,7 @@ void LiveRequests::Admit(Call call, const Wish& wish) {
       core_.ledger.Admit(core_.config.limits, call.caller(), wish.demand, MonotonicNs());
   if (!ticket.ok()) return call.Fail(ticket.status());
 
-  const auto live = std::make_shared<Live>(std::move(call), wish.target, *visibility, *ticket);
+  const auto live = std::make_shared<Live>(++last_id_, std::move(call), wish.target, *visibility, *ticket);
   requests_.push_back(live);
   live->call.exchange().OnVanished([live = live.get()] { live->is_dropped = true; });
   LookUpTasks(core_, live->call.caller(), live->visibility, wish.target,
@@ -91,7 +91,7 @@ absl::Status LiveRequests::Begin(Live& live, const Wish& wish, Target target) {
                        : live.visibility.everything || names_tasks
                            ? asked
                            : absl::StrCat(asked, ", of ", DescribeVisibility(live.visibility));
-  api::Grant grant = {absl::StrCat(live.ticket.id), target.description};
+  api::Grant grant = {absl::StrCat(live.id), target.description};
   http::Exchange& exchange = live.call.exchange();
   ASSIGN_OR_RETURN(
       live.measurement,
@@ -119,7 +119,7 @@ void LiveRequests::Handle(Call call, const api::EndRequest& request) {
   // An account can be several uids, so both must match. Another's request looks like none at all.
   const auto live = std::ranges::find_if(requests_, [&](const std::shared_ptr<Live>& each) {
     const Caller& owner = each->call.caller();
-    return absl::StrCat(each->ticket.id) == request.request_id &&
+    return absl::StrCat(each->id) == request.request_id &&
            (call.caller().is_root || (owner.account == call.caller().account &&
                                       owner.uid == call.caller().uid && !owner.is_root));
   });
@@ -172,7 +172,7 @@ void LiveRequests::EndRevoked() {
         Authorize(core_.config, caller, Action::kLive, live->target);
     if (!now.ok() || *now != live->visibility ||
         (caller.remote && !IsStillListed(core_.config, *caller.remote))) {
-      Log(absl::StrCat("ending request ", live->ticket.id, ", whose access has changed"));
+      Log(absl::StrCat("ending request ", live->id, ", whose access has changed"));
       End(*live);
     }
   }

@@ -31,6 +31,7 @@ class LiveRequests {
   using Starter =
       std::function<absl::StatusOr<std::unique_ptr<Measurement>>(const Ticket&, Permit)>;
   struct Live {
+    uint64_t id;
     Call call;
     TargetRequest target;
     Visibility visibility;
@@ -52,6 +53,7 @@ class LiveRequests {
 
   Core& core_;
   std::list<std::shared_ptr<Live>> requests_;
+  uint64_t last_id_ = 0;
 };
 
 }  // namespace wideprof

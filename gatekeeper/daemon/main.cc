@@ -40,8 +40,8 @@ absl::Status CheckConfig(const std::string& path) {
 
 absl::Status Run(const DaemonPaths& paths) {
   umask(077);
-  RETURN_IF_ERROR(KeepOnlyNeededCapabilities());
-  ASSIGN_OR_RETURN(const auto runner, JobRunner::Start());
+  ASSIGN_OR_RETURN(const auto runner, JobRunner::Start(KeepJobCapabilities));
+  RETURN_IF_ERROR(KeepCoreCapabilities());
   return Daemon::Run(paths, *runner);
 }
 

@@ -280,17 +280,4 @@ absl::StatusOr<DaemonConfig> LoadConfig(const std::string& path) {
   return ParseConfig(*text, chosen);
 }
 
-std::vector<std::string> SettingsThatNeedRestart(const DaemonConfig& running,
-                                                 const DaemonConfig& loaded) {
-  std::vector<std::string> keys;
-  const RemoteConfig& before = running.remote;
-  const RemoteConfig& after = loaded.remote;
-  if (running.metrics_listen != loaded.metrics_listen) keys.emplace_back("metrics.listen");
-  if (before.listen != after.listen) keys.emplace_back("remote.listen");
-  if (before.certificate_pem != after.certificate_pem) keys.emplace_back("remote.certificate");
-  if (before.key_pem != after.key_pem) keys.emplace_back("remote.key");
-  if (before.client_ca_pem != after.client_ca_pem) keys.emplace_back("remote.client_ca");
-  return keys;
-}
-
 }  // namespace wideprof

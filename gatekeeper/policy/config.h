@@ -124,9 +124,4 @@ absl::StatusOr<DaemonConfig> LoadConfig(const std::string& path);
 // Relative names of files count from the folder of `path`.
 absl::StatusOr<DaemonConfig> ParseConfig(absl::string_view text, const std::string& path);
 
-// The keys, such as "remote.listen", whose change a reload can't apply: the listening addresses and
-// the TLS certificate, key and CA.
-std::vector<std::string> SettingsThatNeedRestart(const DaemonConfig& running,
-                                                 const DaemonConfig& loaded);
-
 }  // namespace wideprof

@@ -176,12 +176,13 @@ Job::State Job::Receive(absl::FunctionRef<void(absl::string_view)> on_reply) {
   return MonotonicNs() < deadline_ns_ ? State::kRunning : State::kFailed;
 }
 
-absl::StatusOr<std::unique_ptr<JobRunner>> JobRunner::Start() {
+absl::StatusOr<std::unique_ptr<JobRunner>> JobRunner::Start(bool (*prepare)()) {
   std::unique_ptr<JobRunner> runner(new JobRunner);
   ASSIGN_OR_RETURN(runner->cpu_time_, SharedMemory::Map(-1, sizeof(std::atomic<int64_t>)));
   ASSIGN_OR_RETURN(auto ends, SocketPair(SOCK_SEQPACKET));
   runner->server_ = fork();
   if (runner->server_ < 0) return ErrnoError("can't start a worker process");
+  if (runner->server_ == 0 && prepare != nullptr && !prepare()) _exit(1);
   if (runner->server_ == 0) Serve(ends.second.get(), runner->cpu_time_);
   runner->socket_ = std::move(ends.first);
   return runner;

@@ -81,7 +81,8 @@ class Job {
 // Start, so start it early: before there are threads, secrets or much memory.
 class JobRunner {
  public:
-  static absl::StatusOr<std::unique_ptr<JobRunner>> Start();
+  // The server first runs `prepare`, if there is one, and ends if that fails.
+  static absl::StatusOr<std::unique_ptr<JobRunner>> Start(bool (*prepare)() = nullptr);
   // Kills the jobs that still run.
   ~JobRunner();
 

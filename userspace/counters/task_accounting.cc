@@ -68,7 +68,7 @@ void ShareRunningTime(const Usage& of_cpu, absl::Span<wp_account> accounts) {
 }  // namespace
 
 TaskAccounting::TaskAccounting(CountBy by)
-    : object_(wp_counters__open(), wp_counters__destroy),
+    : object_(wp_counters__open_opts(PrepareToOpenBpfObject()), wp_counters__destroy),
       news_(nullptr, ring_buffer__free),
       book_(by) {}
 
@@ -77,7 +77,6 @@ TaskAccounting::~TaskAccounting() = default;
 absl::StatusOr<std::unique_ptr<TaskAccounting>> TaskAccounting::Load(const wp_host& host,
                                                                      const Target& target,
                                                                      CountBy by, EventLoop& loop) {
-  CaptureBpfLog();
   std::unique_ptr<TaskAccounting> self(new TaskAccounting(by));
   wp_counters* object = self->object_.get();
   if (object == nullptr) return BpfError("can't open the BPF programs");

@@ -62,7 +62,7 @@ bool MayReadKernelMemory() {
       .valid();
 }
 
-void CaptureBpfLog() {
+const bpf_object_open_opts* PrepareToOpenBpfObject() {
   [[maybe_unused]] static const int handler = [] {
     const libbpf_prog_handler_opts options = {.sz = sizeof options,
                                               .prog_prepare_load_fn = RestoreUserReads};
@@ -70,6 +70,11 @@ void CaptureBpfLog() {
   }();
   FirstWarning().clear();
   libbpf_set_print(KeepMessage);
+  // Otherwise a type that this kernel lacks is looked for in every module, which is slow, and fails
+  // without CAP_SYS_ADMIN.
+  static const bpf_object_open_opts options = {.sz = sizeof options,
+                                               .btf_custom_path = kKernelTypesPath};
+  return &options;
 }
 
 absl::Status BpfError(absl::string_view what) {

@@ -9,6 +9,8 @@
 
 namespace wideprof {
 
+inline constexpr char kKernelTypesPath[] = "/sys/kernel/btf/vmlinux";
+
 // A skeleton that unloads when destroyed. Nothing is pinned, so the same happens if we are killed.
 template <typename Skeleton>
 using BpfObject = std::unique_ptr<Skeleton, void (*)(Skeleton*)>;
@@ -18,9 +20,9 @@ using BpfLink = std::unique_ptr<bpf_link, int (*)(bpf_link*)>;
 // False under lockdown=confidentiality.
 bool MayReadKernelMemory();
 
-// Call before opening an object. Keeps libbpf's messages for BpfError, or prints them all if
-// WIDEPROF_BPF_LOG is set.
-void CaptureBpfLog();
+// The options for a skeleton's open_opts. From here libbpf's messages are kept for BpfError, or all
+// printed if WIDEPROF_BPF_LOG is set.
+const bpf_object_open_opts* PrepareToOpenBpfObject();
 
 // "<what>: <errno's text>", and libbpf's first complaint. A denial is kPermissionDenied.
 absl::Status BpfError(absl::string_view what);

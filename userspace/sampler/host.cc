@@ -155,7 +155,7 @@ absl::Status CheckPrivileges() {
 }
 
 absl::Status CheckKernelTypes() {
-  if (access("/sys/kernel/btf/vmlinux", R_OK) == 0) return absl::OkStatus();
+  if (access(kKernelTypesPath, R_OK) == 0) return absl::OkStatus();
   return absl::FailedPreconditionError(
       "can't profile: there is no /sys/kernel/btf/vmlinux. Mount sysfs, on Linux 6.1 or later "
       "built with CONFIG_DEBUG_INFO_BTF");

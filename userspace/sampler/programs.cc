@@ -10,12 +10,12 @@
 
 namespace wideprof {
 
-SamplerPrograms::SamplerPrograms() : object_(wp_sampler__open(), wp_sampler__destroy) {}
+SamplerPrograms::SamplerPrograms()
+    : object_(wp_sampler__open_opts(PrepareToOpenBpfObject()), wp_sampler__destroy) {}
 SamplerPrograms::~SamplerPrograms() = default;
 
 absl::StatusOr<std::unique_ptr<SamplerPrograms>> SamplerPrograms::Load(const wp_host& host,
                                                                        uint64_t copy_budget_bytes) {
-  CaptureBpfLog();
   std::unique_ptr<SamplerPrograms> programs(new SamplerPrograms);
   wp_sampler* object = programs->object_.get();
   if (object == nullptr) return BpfError("can't open the BPF programs");
