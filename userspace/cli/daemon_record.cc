@@ -127,13 +127,11 @@ absl::Status FetchHistory(const client::Endpoint& daemon, api::HistoryRequest re
   const auto transfer = client->Start(
       daemon, api::ToCall(request),
       {on_begin, on_bytes, [&](absl::Status status) { outcome = std::move(status); }});
-  if (absl::IsFailedPrecondition(transfer.status())) {
-    return absl::UnavailableError(
-        absl::StrCat("only wideprofd keeps history, and ", transfer.status().message()));
-  }
   RETURN_IF_ERROR(transfer.status());
   while (!outcome && run.interrupts() == 0) run.loop().RunOnce(INT64_MAX);
   absl::Status status = outcome.value_or(absl::CancelledError("interrupted"));
+  if (absl::IsFailedPrecondition(status))
+    return WithContext(status, "only wideprofd keeps history");
   if (status.ok()) status = RequireWhole(dump.tally());
   // It can be fetched again, so a part is not worth an older file.
   if (!status.ok()) return output.Abandon(status);

@@ -26,7 +26,7 @@ class Stream {
         daemon_, call,
         {[this](const api::Headers& headers) { return OnBegin(headers); }, sink_.on_bytes,
          [this](absl::Status status) { outcome_ = std::move(status); }});
-    RETURN_IF_ERROR(WithCuresIfAbsent(transfer.status()));
+    RETURN_IF_ERROR(transfer.status());
     for (int64_t wake_ns = INT64_MAX; !outcome_;) {
       if (!is_ending_) {
         is_ending_ = !run_.Continue(std::min(wake_ns, deadline_ns_));
@@ -46,7 +46,7 @@ class Stream {
         ASSIGN_OR_RETURN(wake_ns, sink_.on_turn());
       }
     }
-    RETURN_IF_ERROR(*outcome_);
+    RETURN_IF_ERROR(WithCuresIfAbsent(*outcome_));
     if (is_ending_) return StreamEnd::kAsAsked;
     return MonotonicNs() >= earliest_full_end_ns_ ? StreamEnd::kTimeIsUp : StreamEnd::kEarly;
   }

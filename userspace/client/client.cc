@@ -1,7 +1,6 @@
 #include "userspace/client/client.h"
 
 #include <curl/curl.h>
-#include <fcntl.h>
 #include <sys/epoll.h>
 
 #include "absl/strings/ascii.h"
@@ -57,10 +56,10 @@ Receiver WholeBody(size_t max_bytes, std::function<void(absl::StatusOr<std::stri
           }};
 }
 
-Client::Transfer::Transfer(Client& client, std::string name, Receiver receiver)
+Client::Transfer::Transfer(Client& client, Endpoint endpoint, Receiver receiver)
     : client_(client),
       id_(++client.next_id_),
-      name_(std::move(name)),
+      endpoint_(std::move(endpoint)),
       receiver_(std::move(receiver)),
       curl_(CURL_(curl_easy_init)()) {
   client_.transfers_[id_] = this;
@@ -72,7 +71,7 @@ Client::Transfer::~Transfer() {
   CURL_(curl_easy_cleanup)(curl_);
 }
 
-void Client::Transfer::Aim(const Endpoint& endpoint, const api::Call& call, int64_t time_limit_ns) {
+void Client::Transfer::Aim(const api::Call& call, int64_t time_limit_ns) {
   const auto set = [this, setopt = CURL_(curl_easy_setopt)](CURLoption option, auto value) {
     setopt(curl_, option, value);
   };
@@ -82,7 +81,7 @@ void Client::Transfer::Aim(const Endpoint& endpoint, const api::Call& call, int6
   static_assert(sizeof error_ >= CURL_ERROR_SIZE);
   set(CURLOPT_ERRORBUFFER, error_);
   set(CURLOPT_PRIVATE, this);
-  set_text(CURLOPT_URL, UrlOf(endpoint, call));
+  set_text(CURLOPT_URL, UrlOf(endpoint_, call));
   set_text(CURLOPT_CUSTOMREQUEST, call.method);
   set(CURLOPT_PROXY, "");
   set(CURLOPT_NOSIGNAL, 1L);
@@ -110,20 +109,24 @@ void Client::Transfer::Aim(const Endpoint& endpoint, const api::Call& call, int6
         return size;
       });
 
-  if (endpoint.url.empty()) {
-    // We have connected already, to see who serves the socket before a byte is sent.
-    set_text(CURLOPT_UNIX_SOCKET_PATH, endpoint.socket_path);
-    set(CURLOPT_OPENSOCKETDATA, this);
+  if (endpoint_.url.empty()) {
+    set_text(CURLOPT_UNIX_SOCKET_PATH, endpoint_.socket_path);
+    set(CURLOPT_SOCKOPTDATA, this);
     set(
-        CURLOPT_OPENSOCKETFUNCTION, +[](Transfer* self, curlsocktype, curl_sockaddr*) {
-          return self->local_socket_.Release();
+        CURLOPT_SOCKOPTFUNCTION, +[](Transfer* self, curl_socket_t socket, curlsocktype) {
+          self->socket_ = socket;
+          return CURL_SOCKOPT_OK;
         });
+    // Once connected, and before a byte is sent.
+    set(CURLOPT_PREREQDATA, this);
     set(
-        CURLOPT_SOCKOPTFUNCTION,
-        +[](void*, curl_socket_t, curlsocktype) { return CURL_SOCKOPT_ALREADY_CONNECTED; });
+        CURLOPT_PREREQFUNCTION, +[](Transfer* self, char*, char*, int, int) {
+          self->server_check_ = CheckLocalServer(self->endpoint_, self->socket_);
+          return self->server_check_.ok() ? CURL_PREREQFUNC_OK : CURL_PREREQFUNC_ABORT;
+        });
     return;
   }
-  const Credentials& credentials = endpoint.credentials;
+  const Credentials& credentials = endpoint_.credentials;
   set(CURLOPT_PROTOCOLS_STR, "https");
   set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
   set(CURLOPT_TCP_KEEPALIVE, 1L);
@@ -144,20 +147,48 @@ absl::Status Client::Transfer::DeliverBody(int http_status) {
   return bytes_.empty() ? absl::OkStatus() : receiver_.on_bytes(std::exchange(bytes_, {}));
 }
 
+// 0 unless it failed to connect to a local socket.
+int Client::Transfer::ConnectError() const {
+  if (!endpoint_.url.empty() || result_ != CURLE_COULDNT_CONNECT) return 0;
+  long error = 0;
+  CURL_(curl_easy_getinfo)(curl_, CURLINFO_OS_ERRNO, &error);
+  // libcurl takes EAGAIN for a connection in progress, and then finds none and no error.
+  return error == 0 ? EAGAIN : static_cast<int>(error);
+}
+
+// TCP tries again by itself, but a Unix socket does not.
+bool Client::Transfer::RetryIfQueueIsFull() {
+  if (ConnectError() != EAGAIN || MonotonicNs() - start_ns_ > kConnectLimitMs * kMillisecondNs)
+    return false;
+  result_.reset();
+  CURL_(curl_multi_remove_handle)(client_.multi_, curl_);
+  retry_ = client_.loop_.At(MonotonicNs() + 5 * kMillisecondNs,
+                            [this] { CURL_(curl_multi_add_handle)(client_.multi_, curl_); });
+  return true;
+}
+
 absl::Status Client::Transfer::Outcome(int http_status) const {
+  RETURN_IF_ERROR(server_check_);
+  if (const int error = ConnectError(); error == ENOENT || error == ECONNREFUSED) {
+    return absl::FailedPreconditionError(absl::StrCat("no daemon listens on ", endpoint_.name()));
+  } else if (error != 0) {
+    return ErrnoError(absl::StrCat("can't reach the daemon at ", endpoint_.name()), error);
+  }
   if (has_headers_) RETURN_IF_ERROR(api::ToStatus(http_status, bytes_));
   const auto result = static_cast<CURLcode>(*result_);
   if (result == CURLE_OK) return absl::OkStatus();
   if (has_begun_ && result != CURLE_OPERATION_TIMEDOUT) {
-    return absl::UnavailableError(absl::StrCat("the answer from ", name_, " was cut short"));
+    return absl::UnavailableError(
+        absl::StrCat("the answer from ", endpoint_.name(), " was cut short"));
   }
   return absl::UnavailableError(absl::StrCat(
-      "no answer from ", name_, ": ",
+      "no answer from ", endpoint_.name(), ": ",
       error_[0] != '\0' ? error_ : CURL_(curl_easy_strerror)(result),
       result == CURLE_PEER_FAILED_VERIFICATION ? ". Check --ca, and the host's name" : ""));
 }
 
 void Client::Transfer::Deliver() {
+  if (RetryIfQueueIsFull()) return;
   long http_status = 0;
   if (has_headers_) CURL_(curl_easy_getinfo)(curl_, CURLINFO_RESPONSE_CODE, &http_status);
   absl::Status status =
@@ -194,12 +225,8 @@ absl::StatusOr<std::unique_ptr<Client::Transfer>> Client::Start(const Endpoint& 
                                                                 const api::Call& call,
                                                                 Receiver receiver,
                                                                 int64_t time_limit_ns) {
-  std::unique_ptr<Transfer> transfer(new Transfer(*this, endpoint.name(), std::move(receiver)));
-  if (endpoint.url.empty()) {
-    ASSIGN_OR_RETURN(transfer->local_socket_, ConnectLocally(endpoint));
-    fcntl(transfer->local_socket_.get(), F_SETFL, O_NONBLOCK);
-  }
-  transfer->Aim(endpoint, call, time_limit_ns);
+  std::unique_ptr<Transfer> transfer(new Transfer(*this, endpoint, std::move(receiver)));
+  transfer->Aim(call, time_limit_ns);
   if (const CURLMcode code = CURL_(curl_multi_add_handle)(multi_, transfer->curl_);
       code != CURLM_OK) {
     return absl::InternalError(

@@ -21,7 +21,8 @@ struct Receiver {
   // The request was accepted. May be empty.
   std::function<absl::Status(const api::Headers&)> on_begin;
   std::function<absl::Status(absl::string_view)> on_bytes;
-  // Once. OK if the response was whole; else the daemon's refusal, or what went wrong.
+  // Once. OK if the response was whole; else the daemon's refusal, or what went wrong:
+  // kFailedPrecondition if no daemon is at a local socket.
   std::function<void(absl::Status)> on_end;
 };
 
@@ -37,18 +38,23 @@ class Client {
 
    private:
     friend class Client;
-    Transfer(Client& client, std::string name, Receiver receiver);
-    void Aim(const Endpoint& endpoint, const api::Call& call, int64_t time_limit_ns);
+    Transfer(Client& client, Endpoint endpoint, Receiver receiver);
+    void Aim(const api::Call& call, int64_t time_limit_ns);
+    int ConnectError() const;
+    bool RetryIfQueueIsFull();
     void Deliver();
     absl::Status DeliverBody(int http_status);
     absl::Status Outcome(int http_status) const;
 
     Client& client_;
     const uint64_t id_;
-    const std::string name_;
+    const Endpoint endpoint_;
     Receiver receiver_;
     void* curl_;
-    Fd local_socket_;  // until libcurl takes it
+    const int64_t start_ns_ = MonotonicNs();
+    int socket_ = -1;  // libcurl's
+    absl::Status server_check_;
+    EventLoop::Watch retry_;
     char error_[256] = {};
     // libcurl can't be called from its own callbacks, so what they learn waits here.
     api::Headers headers_;

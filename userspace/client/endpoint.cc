@@ -2,7 +2,6 @@
 
 #include <arpa/inet.h>
 #include <sys/socket.h>
-#include <sys/un.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -93,29 +92,17 @@ absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {
   return std::string(token);
 }
 
-absl::StatusOr<Fd> ConnectLocally(const Endpoint& endpoint) {
+absl::Status CheckLocalServer(const Endpoint& endpoint, int socket) {
   const std::string& path = endpoint.socket_path;
-  const std::string failure = absl::StrCat("can't reach the daemon at ", path);
-  sockaddr_un address = {.sun_family = AF_UNIX};
-  if (path.size() >= sizeof address.sun_path) return ErrnoError(failure, ENAMETOOLONG);
-  path.copy(address.sun_path, path.size());
-  Fd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0));
-  // It waits only while the daemon's queue is full, where libcurl would give up at once.
-  const timeval patience = {.tv_sec = 5};
-  setsockopt(fd.get(), SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience);
-  if (connect(fd.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0) {
-    if (errno != ENOENT && errno != ECONNREFUSED) return ErrnoError(failure);
-    return absl::FailedPreconditionError(absl::StrCat("no daemon listens on ", path));
-  }
   ucred server = {.uid = static_cast<uid_t>(-1)};
   socklen_t size = sizeof server;
-  getsockopt(fd.get(), SOL_SOCKET, SO_PEERCRED, &server, &size);
+  getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &server, &size);
   if (server.uid != 0 && server.uid != geteuid() && !endpoint.trusts_any_server) {
     return absl::PermissionDeniedError(absl::StrCat(
         path, " is served by uid ", server.uid,
         ", not by root. If you trust it, as in a user namespace, name it: --socket ", path));
   }
-  return fd;
+  return absl::OkStatus();
 }
 
 }  // namespace wideprof::client

@@ -41,7 +41,7 @@ absl::StatusOr<std::vector<InventoryHost>> ReadInventory(const std::string& path
 
 absl::StatusOr<std::string> ReadTokenFile(const std::string& path);
 
-// Fails with kFailedPrecondition if no daemon is there.
-absl::StatusOr<Fd> ConnectLocally(const Endpoint& endpoint);
+// Whether the process at the other end of a connected Unix socket may be believed.
+absl::Status CheckLocalServer(const Endpoint& endpoint, int socket);
 
 }  // namespace wideprof::client

@@ -4,6 +4,9 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
+#include <csignal>
+#include <thread>
+
 #include "absl/cleanup/cleanup.h"
 #include "exporters/dump/writer.h"
 #include "tests/gatekeeper/http/toy_daemon.h"
@@ -35,6 +38,21 @@ TEST(Client, SendsAnyTextAndTellsHowAnAnswerEnded) {
   EXPECT_TRUE(absl::IsFailedPrecondition(Get({daemon.path("none")}, "/").status()));
 }
 
+TEST(Client, WaitsWhileTheDaemonsQueueIsFull) {
+  const ToyDaemon daemon;
+  kill(daemon.pid(), SIGSTOP);
+  sockaddr_un address = {AF_UNIX};
+  daemon.path("socket").copy(address.sun_path, sizeof address.sun_path - 1);
+  while (connect(Fd(socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0)).get(),
+                 reinterpret_cast<sockaddr*>(&address), sizeof address) == 0) {
+  }
+  const std::jthread resume([&] {
+    usleep(100'000);
+    kill(daemon.pid(), SIGCONT);
+  });
+  EXPECT_EQ(Get({daemon.path("socket")}, "/x").status(), absl::OkStatus());
+}
+
 TEST(Client, ChecksTheServerAndShowsItsCredentials) {
   const ToyDaemon daemon(true);
   const auto ask = [&](const Credentials& credentials) {
@@ -62,8 +80,11 @@ TEST(Client, DistrustsAnotherUsersSocketUnlessItIsNamed) {
   ASSERT_EQ(seteuid(61000), 0);
   listen(other.get(), 4);
   ASSERT_EQ(seteuid(0), 0);
-  EXPECT_THAT(ConnectLocally({path}).status().message(), HasSubstr("uid 61000"));
-  EXPECT_TRUE(ConnectLocally({path, true}).ok());
+  EXPECT_THAT(Get({path}, "/").status().message(), HasSubstr("uid 61000"));
+  EXPECT_EQ(ReadAll(Fd(accept(other.get(), nullptr, nullptr)).get(), 1000).value(), "");
+  EXPECT_FALSE(Fetch({path, true}, {"GET", "/"}, 50 * kMillisecondNs).ok());
+  EXPECT_THAT(ReadAll(Fd(accept(other.get(), nullptr, nullptr)).get(), 1000).value(),
+              HasSubstr("GET /"));
 }
 
 TEST(Inventory, TakesHostsAsPeopleSaveThem) {
