@@ -286,10 +286,11 @@ struct wp_firings {
   __u64 last_outcome;
   __u64 last_period;
   __u64 number;  // of the next firing
-  // Of a counter only, at the last firing.
-  __u64 last_enabled_ns;
+  // A counter's times at the last firing, and at the start of the window that it is scaled by.
   __u64 last_running_ns;
-  __u64 unused[4];
+  __u64 window_enabled_ns;
+  __u64 window_running_ns;
+  __u64 unused[3];
 };
 WP_ASSERT_SIZE(struct wp_firings, 128);
 

@@ -45,6 +45,23 @@ WP_INLINE struct wp_firing wp_weigh_clock(struct wp_firings* firings, __u64 now_
   return (struct wp_firing){period, missed};
 }
 
+// A multiplexed counter's count stands for the time that it waited, too. The scale is that of the
+// last second or two: that of the last period would put each whole wait on a single sample.
+WP_INLINE __u64 wp_scale_count(struct wp_firings* firings, const struct bpf_perf_event_value* now,
+                               __u64 count) {
+  enum { FRACTION_BITS = 12, WINDOW_NS = 2000000000 };
+  const __s64 enabled_ns = now->enabled - firings->window_enabled_ns;
+  const __s64 running_ns = now->running - firings->window_running_ns;
+  if (running_ns <= 0) return count;
+  if (enabled_ns > WINDOW_NS) {
+    firings->window_enabled_ns += (__u64)enabled_ns / 2;
+    firings->window_running_ns += (__u64)running_ns / 2;
+  }
+  if (enabled_ns <= running_ns) return count;
+  const __u64 scale = ((__u64)enabled_ns << FRACTION_BITS) / (__u64)running_ns;
+  return (count * scale + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS;
+}
+
 // A counter's sample weighs what the counter has counted since its last one. The period would not
 // do: while it adapts, the kernel restarts periods half way, and on x86 reports the next one.
 WP_INLINE struct wp_firing wp_weigh_counter(struct wp_firings* firings,
@@ -52,14 +69,14 @@ WP_INLINE struct wp_firing wp_weigh_counter(struct wp_firings* firings,
   const __u64 period = context->sample_period;
   struct bpf_perf_event_value now;
   if (bpf_perf_prog_read_value(context, &now, sizeof now) != 0) return (struct wp_firing){period};
-  if (firings->last_count == 0) firings->last_enabled_ns = firings->last_running_ns = 0;
+  if (firings->last_count == 0) {
+    firings->last_running_ns = firings->window_enabled_ns = firings->window_running_ns = 0;
+  }
   const __u64 counted = now.counter - firings->last_count;
-  const __u64 enabled_ns = now.enabled - firings->last_enabled_ns;
   const __u64 running_ns = now.running - firings->last_running_ns;
   const __u64 due = period > firings->last_period ? period : firings->last_period;
   firings->last_count = now.counter;
   firings->last_period = period;
-  firings->last_enabled_ns = now.enabled;
   firings->last_running_ns = now.running;
 
   __u64 missed = counted < 2 * due ? 0 : counted / due - 1;
@@ -67,14 +84,7 @@ WP_INLINE struct wp_firing wp_weigh_counter(struct wp_firings* firings,
   // It aims at `hz`, which bounds the firings that there was time for.
   const __u64 turns = running_ns * hz / 1000000000;
   if (hz != 0 && missed >= turns) missed = 0;
-  __u64 weight = counted - missed * due;
-  // A multiplexed counter stands for the time that it waited, too.
-  if ((__s64)running_ns > 0 && (__s64)enabled_ns > (__s64)running_ns) {
-    enum { FRACTION_BITS = 12 };
-    const __u64 scale = (enabled_ns << FRACTION_BITS) / running_ns;
-    weight = (weight * scale + (1 << (FRACTION_BITS - 1))) >> FRACTION_BITS;
-  }
-  return (struct wp_firing){weight, missed};
+  return (struct wp_firing){wp_scale_count(firings, &now, counted - missed * due), missed};
 }
 
 WP_INLINE void wp_account(struct wp_firings* firings, enum wp_outcome outcome, __u64 missed) {

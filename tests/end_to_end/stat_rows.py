@@ -48,8 +48,10 @@ STAT = """
 THROTTLED = """
     v1=$(awk '$3 == "cgroup" && $4 ~ /(^|,)cpu(,|$)/ { print $2; exit }' /proc/mounts)
     if [ -n "$v1" ]; then
+        limit=cpu.cfs_quota_us
         top=$v1 ours=$(sed -En 's/^[0-9]+:([^:]*,)?cpu(,[^:]*)?://p' /proc/self/cgroup)
     else
+        limit=cpu.max
         top=$(awk '$3 == "cgroup2" { print $2; exit }' /proc/mounts) ours=
         grep -qw cpu $top/cgroup.subtree_control || skip "the cpu controller is off"
     fi
@@ -59,7 +61,7 @@ THROTTLED = """
     trap 'rmdir $top$path' EXIT
     start_stat by_cgroup --by cgroup
     start_stat of_cgroup --cgroup $top$path
-    if [ -n "$v1" ]; then echo 20000 >$top$path/cpu.cfs_quota_us; else echo 20000 >$top$path/cpu.max; fi
+    echo 20000 >$top$path/$limit
     sh -c "echo \\$\\$ >$top$path/cgroup.procs; exec chain 100"
     sleep 0.15
     stop_stats
@@ -75,7 +77,7 @@ def expect_throttling(result):
         seconds = printed(result, "throttled_time") / 1e9
     assert seconds > 0.1
     (of_cgroup,) = rows_in(result, "of_cgroup")
-    assert abs(of_cgroup["cpu_seconds"] - 0.1) < 0.05
+    assert 0.1 <= of_cgroup["cpu_seconds"] < 1.5 * printed(result, "cpu_us") / 1e6
     for row in of_cgroup, only(rows_in(result, "by_cgroup"), cgroup=path):
         assert abs(row["throttled_seconds"] - seconds) < 1e-5
         assert row["throttled_periods"] == printed(result, "nr_throttled") <= row["periods"]

@@ -24,7 +24,7 @@ constexpr int64_t kMinIntervalNs = 10 * kMillisecondNs;
 constexpr size_t kDefaultTableRows = 20;
 
 absl::StatusOr<int64_t> ParseInterval(const std::string& text) {
-  const absl::StatusOr<int64_t> interval_ns = ParseDurationNs(text, kMillisecondNs);
+  absl::StatusOr<int64_t> interval_ns = ParseDurationNs(text, kMillisecondNs);
   if (!interval_ns.ok()) return WithContext(interval_ns.status(), "-I");
   if (*interval_ns >= kMinIntervalNs) return interval_ns;
   return absl::InvalidArgumentError(absl::StrCat(
