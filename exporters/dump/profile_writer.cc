@@ -32,8 +32,8 @@ ThreadId ProfileWriter::IdOf(const Thread& thread) {
 }
 
 FrameId ProfileWriter::IdOf(BinaryId binary, const Frame& frame) {
-  const auto find_or_add = [&](auto& table, auto key) {
-    const auto [entry, is_new] = table.try_emplace(std::move(key));
+  const auto find_or_add = [&](auto& table, const auto& key) {
+    const auto [entry, is_new] = table.try_emplace(key);
     if (is_new) entry->second = writer_.AddFrame({binary, frame.offset, frame.locations});
     return entry->second;
   };
@@ -42,7 +42,7 @@ FrameId ProfileWriter::IdOf(BinaryId binary, const Frame& frame) {
   for (const auto& [function, file, line] : frame.locations) {
     absl::StrAppend(&key, " ", line, " ", function.size(), " ", file.size(), " ", function, file);
   }
-  return find_or_add(named_frames_, std::move(key));
+  return find_or_add(named_frames_, key);
 }
 
 FrameId ProfileWriter::WholeKernelFrame() {

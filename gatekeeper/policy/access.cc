@@ -55,7 +55,7 @@ std::string MachineCure(const AccessConfig& access, const Caller& caller) {
   if (group.empty()) {
     return absl::StrCat("[access] machine_users = [", caller.uid, "] in wideprofd.toml");
   }
-  const std::string join = absl::StrCat("usermod -aG ", group, " $(id -nu ", caller.uid, ")");
+  std::string join = absl::StrCat("usermod -aG ", group, " $(id -nu ", caller.uid, ")");
   if (!access.machine.gids.empty()) return join;
   return absl::StrCat("groupadd -f ", group, " && ", join, " && systemctl reload wideprofd");
 }

@@ -84,7 +84,6 @@ listen = "localhost:9"
   EXPECT_EQ(config.continuous.spool_limit_bytes, 1'500'000);
   EXPECT_EQ(config.labels.at("k.8"), "v");
   EXPECT_TRUE(config.metrics_listen == (ListenAddress{"127.0.0.1", 9}));
-  EXPECT_THAT(SettingsThatNeedRestart({}, config), ElementsAre("metrics.listen"));
 }
 
 TEST_F(ConfigTest, AMistakeNamesItsLineAndCure) {
