@@ -76,10 +76,9 @@ void Vitals::Work() {
   if (std::exchange(firings_, firings) != firings || !core_.config.continuous.enabled) {
     last_firing_seen_ns_ = now_ns;
   }
-  const Cost cost = core_.sampler->cost();
+  const uint64_t cost_ns = core_.sampler->sampling_cost_ns() + firings * interrupt_ns_;
   core_.sampler->subscriptions().Throttle(governor_.Tick(
-      {now_ns, core_.sampler->host().cpus, cost.bpf_ns + cost.process_ns + firings * interrupt_ns_,
-       firings, rates.wanted_hz, rates.reserved_hz},
+      {now_ns, core_.sampler->host().cpus, cost_ns, firings, rates.wanted_hz, rates.reserved_hz},
       core_.config.limits.cpu_budget_percent));
 }
 

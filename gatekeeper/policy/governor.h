@@ -13,7 +13,7 @@ class Governor {
   struct Reading {
     int64_t now_ns = 0;  // on a clock that does not step
     uint32_t cpus = 1;
-    uint64_t cost_ns = 0;  // so far: interrupts, BPF, and all our processes
+    uint64_t cost_ns = 0;  // so far: of the interrupts, and all the work that they cause
     uint64_t firings = 0;  // so far, on all CPUs
     // From now on, on one CPU. The real rate is max(reserved_hz, factor * wanted_hz).
     double wanted_hz = 0;

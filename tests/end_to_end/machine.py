@@ -68,6 +68,12 @@ class Cases(list):
         return register
 
 
+def require_bpf():
+    if os.geteuid() != 0 or not os.path.exists("/sys/kernel/btf/vmlinux"):
+        give_up = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
+        give_up("loading BPF needs root and a kernel with BTF: run sudo scripts/test")
+
+
 def run_here(folder, script, timeout_s=120):
     """Machine.run for this machine. Whatever the script leaves running is killed."""
     path = f"{BUILD / 'bin'}:{WORKLOADS}:{os.environ['PATH']}:/usr/sbin"

@@ -115,6 +115,7 @@ void Sampler::Work() {
 }
 
 void Sampler::Drain() {
+  const int64_t cpu_before_ns = ReadClockNs(CLOCK_THREAD_CPUTIME_ID);
   is_readable_ = false;
   seen_job_progress_ = urgent_jobs_.progress();
   // Before the time is read: a sample that this drain leaves behind will then ring again.
@@ -124,6 +125,7 @@ void Sampler::Drain() {
   processes_.OnCaughtUp(drained_ns_);
   resolver_.Retry(drained_ns_ - kMaxSampleWaitNs);
   resolver_.Publish(drained_ns_);
+  draining_ns_ += ReadClockNs(CLOCK_THREAD_CPUTIME_ID) - cpu_before_ns;
 }
 
 void Sampler::OnSample(const wp_sample& head, uint32_t cpu, absl::Span<const uint64_t> frames,

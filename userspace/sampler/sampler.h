@@ -61,6 +61,9 @@ class Sampler final : private RecordStream::Listener {
   // Both since creation, for all subscribers. The cost is that of this whole process and its jobs.
   Cost cost() const;
   std::array<uint64_t, WP_OUTCOME_COUNT> firings() const;
+  // The part of the cost that firings cause: BPF, draining, and building tables. Not hashing, nor
+  // whatever else this process does, which a lower rate would not lessen.
+  uint64_t sampling_cost_ns() const { return cost().bpf_ns + draining_ns_ + loader_.building_ns(); }
 
   const Host& host() const { return host_; }
   // What does not work here, with the cure.
@@ -105,6 +108,7 @@ class Sampler final : private RecordStream::Listener {
   uint64_t seen_job_progress_ = 0;
   int64_t next_tick_ns_ = 0;
   int64_t drained_ns_ = 0;
+  int64_t draining_ns_ = 0;
   bool is_readable_ = false;
   bool kernel_code_changed_ = false;
 };
