@@ -19,7 +19,7 @@ enum { PF_EXITING = 4, WP_MAX_PROBES = 16 };
 
 struct task_struct___usage {
   struct {
-    __u64 sum_exec_runtime;
+    __u64 exec_start, sum_exec_runtime, prev_sum_exec_runtime;
   } __attribute__((preserve_access_index)) se;
   unsigned long min_flt, maj_flt;
 } __attribute__((preserve_access_index));
@@ -105,14 +105,18 @@ __noinline int wp_open_account(struct wp_account* account, __u32* used) {
   return 0;
 }
 
+WP_INLINE __u32 wp_first_account(const struct wp_ledger* ledger, __u32 page) {
+  return ledger->first_account + page * (WP_FIXED_ACCOUNTS + (1 << table_bits));
+}
+
+WP_INLINE int wp_counts_everything(void) { return !target.flags && !host.own_pid_namespace; }
+
 // The index of the running task's account, or -1 if it is outside the target.
 __noinline int wp_find_account(struct wp_ledger* ledger, __u32 page) {
   if (!ledger) return -1;
   const struct task_struct* task = bpf_get_current_task_btf();
-  const __u32 first = ledger->first_account + page * (WP_FIXED_ACCOUNTS + (1 << table_bits));
-  if (task->pid == 0) {
-    return target.flags || host.own_pid_namespace ? -1 : (int)first + WP_IDLE_ACCOUNT;
-  }
+  const __u32 first = wp_first_account(ledger, page);
+  if (task->pid == 0) return wp_counts_everything() ? (int)first + WP_IDLE_ACCOUNT : -1;
   const struct cred* cred = task->real_cred;
   // The verifier allows arithmetic on an address only once it has been through a map.
   volatile __u64* cgroup_set = &ledger->cgroup_set;
@@ -173,12 +177,29 @@ __noinline int wp_move_counts(struct wp_ledger* ledger, struct wp_usage* usage) 
   return 0;
 }
 
+// Some kernels leave a switch unreported now and then. The scheduler still knows how long the
+// running task's turn has been, but not which of the counts since the last switch are its own.
+WP_INLINE void wp_recover_turn(struct wp_ledger* ledger, __u32 page,
+                               const struct task_struct* task) {
+  const struct task_struct___usage* usage = (const void*)task;
+  const __u64 turn_ns = usage->se.sum_exec_runtime - usage->se.prev_sum_exec_runtime;
+  // Only the fair scheduler notes the start of a turn.
+  const int is_known = (__s64)turn_ns <= (__s64)(usage->se.exec_start - ledger->last_clock_ns);
+  ledger->last.cpu_ns = usage->se.sum_exec_runtime - (is_known ? turn_ns : 0);
+  ledger->last.faults = wp_faults_of(task);
+  ledger->was_owned = 0;
+  const __u32 index = wp_first_account(ledger, page) + WP_OVERFLOW_ACCOUNT;
+  struct wp_account* other = wp_counts_everything() ? bpf_map_lookup_elem(&wp_accounts, &index) : 0;
+  wp_move_counts(ledger, other ? &other->usage : &ledger->dropped);
+}
+
 // Charges the running task, and starts to count for `next`.
 WP_INLINE void wp_charge(struct wp_ledger* ledger, __u32 page, const struct task_struct* next,
                          int switches) {
   const struct task_struct* task = bpf_get_current_task_btf();
-  // They differ the first time, when it is not known since when the task has run.
-  const int index = ledger->task == (__u64)task ? wp_find_account(ledger, page) : -1;
+  const int is_first_time = ledger->task == 0;
+  if (!is_first_time && ledger->task != (__u64)task) wp_recover_turn(ledger, page, task);
+  const int index = is_first_time ? -1 : wp_find_account(ledger, page);
   struct wp_account* account = bpf_map_lookup_elem(&wp_accounts, &index);
   if (account) {
     if (task->pid != 0) account->usage.cpu_ns += wp_cpu_ns_of(task) - ledger->last.cpu_ns;
@@ -188,6 +209,7 @@ WP_INLINE void wp_charge(struct wp_ledger* ledger, __u32 page, const struct task
   if (ledger->counter_mask) wp_move_counts(ledger, account ? &account->usage : &ledger->dropped);
   ledger->task = (__u64)next;
   ledger->was_owned = switches ? wp_is_owned(next) : wp_is_turn_owned(next, ledger);
+  ledger->last_clock_ns = ((const struct task_struct___usage*)next)->se.exec_start;
   ledger->last.cpu_ns = wp_cpu_ns_of(next);
   ledger->last.faults = wp_faults_of(next);
 }

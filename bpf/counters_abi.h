@@ -57,6 +57,7 @@ struct wp_ledger {
   // As the running task's turn began, or was last charged.
   __u64 task;
   __u64 was_owned;
+  __u64 last_clock_ns;  // the scheduler's
   __u64 cgroup_set;
   struct wp_usage last;
   struct wp_usage dropped;  // counted outside the target; never read
