@@ -84,7 +84,8 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::OnPath(EventLoop& loop, cons
 
 absl::StatusOr<std::unique_ptr<Listener>> Listener::OnAddress(EventLoop& loop,
                                                               const std::string& address,
-                                                              OnAccept on_accept) {
+                                                              OnAccept on_accept,
+                                                              const Listener* replaced) {
   const std::string failure = absl::StrCat("can't listen on ", address);
   const size_t colon = address.rfind(':');
   const std::string host(absl::StripSuffix(absl::StripPrefix(address.substr(0, colon), "["), "]"));
@@ -110,6 +111,13 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::OnAddress(EventLoop& loop,
   SetOption(fd, IPPROTO_TCP, TCP_KEEPIDLE, 10);
   SetOption(fd, IPPROTO_TCP, TCP_KEEPINTVL, 5);
   SetOption(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 30'000);
+  const auto share_port = [&](int is_shared) {
+    if (replaced == nullptr) return;
+    SetOption(fd, SOL_SOCKET, SO_REUSEPORT, is_shared);
+    SetOption(replaced->socket_, SOL_SOCKET, SO_REUSEPORT, is_shared);
+  };
+  share_port(1);
+  const absl::Cleanup stop_sharing = [&] { share_port(0); };
   if (bind(fd.get(), found->ai_addr, found->ai_addrlen) != 0 || listen(fd.get(), SOMAXCONN) != 0) {
     return ErrnoError(failure);
   }

@@ -21,9 +21,11 @@ class Listener {
   // The socket has mode 0666. A stale one is replaced; a live one, or another kind of file, is not.
   static absl::StatusOr<std::unique_ptr<Listener>> OnPath(EventLoop& loop, const std::string& path,
                                                           OnAccept on_accept);
+  // It may share its port with the listener that it is about to replace, and with no other.
   static absl::StatusOr<std::unique_ptr<Listener>> OnAddress(EventLoop& loop,
                                                              const std::string& address,
-                                                             OnAccept on_accept);
+                                                             OnAccept on_accept,
+                                                             const Listener* replaced = nullptr);
   ~Listener();
 
   int port() const;

@@ -63,10 +63,11 @@ absl::Status Server::Listen(const ServerConfig& config) {
   for (const Door door : kDoors) {
     const std::string& address = AddressOf(config, door);
     if (address.empty() || address == AddressOf(config_, door)) continue;
-    const auto open = door == Door::kLocal ? Listener::OnPath : Listener::OnAddress;
-    ASSIGN_OR_RETURN(opened[IndexOf(door)], open(loop_, address, [this, door](Fd socket) {
-                       Accept(std::move(socket), door);
-                     }));
+    const auto on_accept = [this, door](Fd socket) { Accept(std::move(socket), door); };
+    ASSIGN_OR_RETURN(opened[IndexOf(door)],
+                     door == Door::kLocal ? Listener::OnPath(loop_, address, on_accept)
+                                          : Listener::OnAddress(loop_, address, on_accept,
+                                                                listeners_[IndexOf(door)].get()));
   }
   for (const Door door : kDoors) {
     if (AddressOf(config, door) != AddressOf(config_, door)) {

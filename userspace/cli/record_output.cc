@@ -24,7 +24,7 @@ std::string DescribeSamples(const client::Tally& tally) {
       lost += count;
     }
   }
-  std::string text = absl::StrCat(FormatCount(tally.samples), " samples in ",
+  std::string text = absl::StrCat(FormatCountOf(tally.samples, "sample"), " in ",
                                   FormatDurationNs(static_cast<double>(tally.totals.duration_ns)),
                                   ", ", FormatCount(lost), " lost");
   if (lost > 0) {

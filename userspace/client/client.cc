@@ -30,6 +30,13 @@ std::string Escape(absl::string_view text) {
   return copy;
 }
 
+const char* HintFor(CURLcode result) {
+  if (result == CURLE_PEER_FAILED_VERIFICATION) return ". Check --ca, and the host's name";
+  return result == CURLE_SSL_CONNECT_ERROR
+             ? ". It has too many connections, or that is not its TLS port"
+             : "";
+}
+
 std::string UrlOf(const Endpoint& endpoint, const api::Call& call) {
   std::string url = endpoint.url.empty() ? "http://localhost" : endpoint.url;
   for (const absl::string_view part : absl::StrSplit(call.path, '/', absl::SkipEmpty()))
@@ -183,8 +190,7 @@ absl::Status Client::Transfer::Outcome(int http_status) const {
   }
   return absl::UnavailableError(absl::StrCat(
       "no answer from ", endpoint_.name(), ": ",
-      error_[0] != '\0' ? error_ : CURL_(curl_easy_strerror)(result),
-      result == CURLE_PEER_FAILED_VERIFICATION ? ". Check --ca, and the host's name" : ""));
+      error_[0] != '\0' ? error_ : CURL_(curl_easy_strerror)(result), HintFor(result)));
 }
 
 void Client::Transfer::Deliver() {

@@ -223,6 +223,15 @@ TEST(Listener, ReplacesOnlyAStaleSocket) {
   }
 }
 
+TEST(Listener, SharesAPortOnlyWithTheOneThatItReplaces) {
+  const auto loop = *EventLoop::Create();
+  const auto old = *Listener::OnAddress(*loop, "127.0.0.1:0", nullptr);
+  const std::string address = absl::StrCat("127.0.0.1:", old->port());
+  const auto renewed = Listener::OnAddress(*loop, address, nullptr, old.get());
+  EXPECT_TRUE(renewed.ok());
+  EXPECT_FALSE(Listener::OnAddress(*loop, address, nullptr).ok());
+}
+
 TEST(Admission, KeepsRoomForRootAndForModestAccounts) {
   Admission door({.total = 12,
                   .per_account = 4,
