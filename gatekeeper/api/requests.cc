@@ -92,9 +92,9 @@ Request TakeEnd(Parameters& in, absl::string_view name) {
 }
 
 Request TakeHistory(Parameters& in, absl::string_view /*name*/) {
-  const HistoryRequest request = {in.UnixNs("from"),     in.UnixNs("to"),
-                                  in.DurationNs("last"), in.Words("events", kMaxEvents),
-                                  TakeLabels(in),        TakeTarget(in)};
+  HistoryRequest request = {in.UnixNs("from"),     in.UnixNs("to"),
+                            in.DurationNs("last"), in.Words("events", kMaxEvents),
+                            TakeLabels(in),        TakeTarget(in)};
   if (request.last_ns.has_value() == (request.from_unix_ns || request.to_unix_ns)) {
     in.Refuse("last", "give either this, or from and to");
   }

@@ -77,7 +77,8 @@ std::string Encode(const ResponseHead& head) {
   for (const auto& [name, value] : head.headers) {
     const std::string pair = Field(name) + Field(Shorten(Printable(value), kMaxHeaderBytes));
     // The HTTP library builds the headers in what the request has left of its memory.
-    if (message.size() + pair.size() > kMaxMessageBytes / 2 || (fields += 2) > kMaxFields) break;
+    fields += 2;
+    if (message.size() + pair.size() > kMaxMessageBytes / 2 || fields > kMaxFields) break;
     message += pair;
   }
   return message;

@@ -52,8 +52,10 @@ absl::Status RecordThroughDaemon(const client::Endpoint& daemon, api::ProfileReq
     std::vector<std::string> rates;
     const uint32_t hertz =
         request.period != 0 ? 0 : grant.frequency_hz.value_or(request.frequency_hz);
-    for (const std::string& event : request.events)
+    rates.reserve(request.events.size());
+    for (const std::string& event : request.events) {
       rates.push_back(DescribeRate(event, hertz, request.period));
+    }
     output.Announce(DescribeGrantedTarget(grant, daemon), absl::StrJoin(rates, ", "),
                     run.DescribeEnd(grant.duration_ns));
     return absl::OkStatus();

@@ -31,6 +31,7 @@ absl::StatusOr<int64_t> ParsePeriod(const std::string& text) {
 
 std::string DescribeEvents(const std::vector<SampledEvent>& events) {
   std::vector<std::string> texts;
+  texts.reserve(events.size());
   for (const auto& [event, attributes, cpus, is_clock] : events) {
     texts.push_back(DescribeRate(event.name, event.frequency_hz, attributes.sample_period));
   }

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <sys/un.h>
 
+#include <list>
 #include <random>
 
 #include "absl/strings/str_cat.h"
@@ -132,7 +133,7 @@ TEST(HttpServer, AThousandBadConnectionsLeaveAnotherAccountServed) {
   const std::string kinds[] = {"",
                                "GET /slow HT",
                                Get("/" + std::string(70'000, 'a')),
-                               "\x16\x03\x01 \0\r\n\r\n",
+                               "\x16\x03\x01 \r\n\r\n",
                                Get("/large"),
                                Get("/hold")};
   std::vector<Fd> clients;
@@ -192,7 +193,7 @@ TEST(HttpServer, TlsClientsAreKnownByTokenOrVerifiedCertificate) {
   EXPECT_NE(ask("").status, 0);
   EXPECT_EQ(ask("--cacert other_ca.pem").status, 0);
 
-  std::vector<Fd> idle;
+  std::list<Fd> idle;
   for (int i = 0; i < 50; ++i) idle.push_back(daemon.Connect("", Door::kRemote, "127.0.0.2"));
   EXPECT_EQ(ask("--cacert other_ca.pem").status, 0);
   for (int i = 3; i < 60; ++i)
