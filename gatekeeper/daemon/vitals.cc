@@ -10,7 +10,7 @@
 namespace wideprof {
 namespace {
 
-constexpr int64_t kMaxSilenceNs = 10 * kSecondNs;
+constexpr int64_t kMaxSilenceNs = 5 * kSecondNs;
 
 double Seconds(uint64_t ns) { return static_cast<double>(ns) / kSecondNs; }
 
@@ -73,9 +73,10 @@ void Vitals::Work() {
   last_tick_ns_ = now_ns;
   is_governing_ = rates.wanted_hz > rates.reserved_hz;
   const uint64_t firings = Firings();
-  if (std::exchange(firings_, firings) != firings || !core_.config.continuous.enabled) {
-    last_firing_seen_ns_ = now_ns;
-  }
+  // Only the clock is sure to fire, also on an idle machine.
+  const ContinuousConfig& continuous = core_.config.continuous;
+  const bool must_fire = continuous.enabled && std::ranges::count(continuous.events, "cpu") != 0;
+  if (std::exchange(firings_, firings) != firings || !must_fire) last_firing_seen_ns_ = now_ns;
   const uint64_t cost_ns = core_.sampler->sampling_cost_ns() + firings * interrupt_ns_;
   core_.sampler->subscriptions().Throttle(governor_.Tick(
       {now_ns, core_.sampler->host().cpus, cost_ns, firings, rates.wanted_hz, rates.reserved_hz},
@@ -84,7 +85,7 @@ void Vitals::Work() {
 
 absl::Status Vitals::Health() {
   if (Firings() == firings_ && MonotonicNs() - last_firing_seen_ns_ > kMaxSilenceNs) {
-    return absl::UnavailableError("sampling has stopped: no event has fired for 10 s");
+    return absl::UnavailableError("sampling has stopped: no event has fired for 5 s");
   }
   if (core_.spool->health().ok()) return absl::OkStatus();
   return absl::UnavailableError(

@@ -41,7 +41,9 @@ def install_programs(folder):
 class Dump:
     def __init__(self, path):
         def read(*arguments):
-            return subprocess.run([BUILD / "bin/wideprof", *arguments], check=True, capture_output=True)
+            return subprocess.run(
+                [BUILD / "bin/wideprof", *arguments], check=True, capture_output=True
+            )
 
         self.info = json.loads(read("info", path, "--json").stdout)
         folded = read("export", path, "-f", "folded", "-o", "-").stdout.decode()
@@ -88,7 +90,9 @@ class Host:
         seen = len(self.log)
         self.config.write_text(config)
         self.daemon.send_signal(signal.SIGHUP)
-        return wait_for(lambda: re.search("(reloaded|keeping).*\n", self.log[seen:]), "the reload")[0]
+        return wait_for(lambda: re.search("(reloaded|keeping).*\n", self.log[seen:]), "the reload")[
+            0
+        ]
 
     def close(self):
         for child in self._children:
@@ -103,10 +107,15 @@ class Host:
         return int(re.search(rf"{door} on port (\d+)", self.log)[1])
 
     def spawn(self, uid, *command, groups=(), **options):
-        environment = {"PATH": f"{self.programs}:/usr/bin:/bin", "WIDEPROF_SOCKET": str(self.socket)}
+        environment = {
+            "PATH": f"{self.programs}:/usr/bin:/bin",
+            "WIDEPROF_SOCKET": str(self.socket),
+        }
         options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
         command = [*as_user(uid, groups), "env", *map(str, command)]
-        self._children.append(subprocess.Popen(command, cwd=self.folder, env=environment, **options))
+        self._children.append(
+            subprocess.Popen(command, cwd=self.folder, env=environment, **options)
+        )
         return self._children[-1]
 
     def run(self, uid, *command, status=0, **options):

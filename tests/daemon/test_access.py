@@ -161,17 +161,37 @@ def test_stat_counts_only_the_callers_own(host):
     host.spawn(ALICE, "twin_a", 60_000)
     printed = host.run(ALICE, "wideprof", "stat", "-d", "0.5s", "--by", "process", "--json").stdout
     assert "twin_a" in printed and MARKER not in printed and "[idle]" not in printed
-    (row,) = map(json.loads, host.run(ALICE, "wideprof", "stat", "-d", "0.5s", "--json").stdout.splitlines())
+    (row,) = map(
+        json.loads, host.run(ALICE, "wideprof", "stat", "-d", "0.5s", "--json").stdout.splitlines()
+    )
     assert 0.2 < row["cpu_seconds"] < 0.6
-    counted = host.run(ALICE, "wideprof", "stat", "--json", "-o", "rows", "--", "sh", "-c", "chain 300; exit 7", status=7)
-    assert json.loads((host.folder / "rows").read_text())["cpu_seconds"] == pytest.approx(0.3, abs=0.05), counted
+    counted = host.run(
+        ALICE,
+        "wideprof",
+        "stat",
+        "--json",
+        "-o",
+        "rows",
+        "--",
+        "sh",
+        "-c",
+        "chain 300; exit 7",
+        status=7,
+    )
+    assert json.loads((host.folder / "rows").read_text())["cpu_seconds"] == pytest.approx(
+        0.3, abs=0.05
+    ), counted
 
 
 def test_the_daemon_keeps_few_capabilities_and_parses_without_any(host):
     host.start(CONFIG)
 
     def status(pid):
-        return dict(line.split(":\t") for line in Path(f"/proc/{pid}/status").read_text().splitlines() if ":\t" in line)
+        return dict(
+            line.split(":\t")
+            for line in Path(f"/proc/{pid}/status").read_text().splitlines()
+            if ":\t" in line
+        )
 
     paranoid = int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2
     for pid, is_admin in zip(host.pids(), (paranoid, False)):

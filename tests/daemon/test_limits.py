@@ -53,7 +53,9 @@ def test_the_limit_ends_the_dump_and_the_command_goes_on(host):
 def test_clients_share_one_event_and_each_gets_its_own_rate(host):
     host.start(f"[access]\nmachine_users = [{BOB}, {CAROL}]\n[limits]\ncpu_budget_percent = 50\n")
     rates = {ALICE: 199, BOB: 99, CAROL: 37}
-    clients = {uid: host.start_recording(uid, f"{hz}", "-F", hz, "-u", ALICE) for uid, hz in rates.items()}
+    clients = {
+        uid: host.start_recording(uid, f"{hz}", "-F", hz, "-u", ALICE) for uid, hz in rates.items()
+    }
     assert host.metrics()["sampling_hertz"] == 199
     host.run(ALICE, "twin_a", 2000)
     for uid, hz in rates.items():
@@ -90,7 +92,9 @@ def test_a_vanished_clients_sampling_stops(host):
     assert host.metrics()["sampling_hertz"] == 99
     client.send_signal(signal.SIGKILL)
     wait_for(lambda: host.metrics()["sampling_hertz"] == 0, "the stop", timeout_s=2)
-    firings = [{n: v for n, v in host.metrics().items() if "firings" in n} for _ in (0, time.sleep(0.1))]
+    firings = [
+        {n: v for n, v in host.metrics().items() if "firings" in n} for _ in (0, time.sleep(0.1))
+    ]
     assert firings[0] == firings[1] and host.metrics()["live_requests"] == 0
 
 

@@ -19,16 +19,34 @@ def free_port():
 @pytest.fixture
 def url(host):
     key = ["-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
-    for name, signer in (("ca", None), ("rogue", None), ("host", "ca"), ("collector", "ca"), ("guest", "ca")):
+    for name, signer in (
+        ("ca", None),
+        ("rogue", None),
+        ("host", "ca"),
+        ("collector", "ca"),
+        ("guest", "ca"),
+    ):
         subject = "/CN=collector" if name == "rogue" else f"/CN={name}"
-        signing = ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"] if signer else []
-        files = ["-keyout", f"{name}.key", "-out", f"{name}.pem", "-addext", "subjectAltName=IP:127.0.0.1"]
+        signing = (
+            ["-CA", "ca.pem", "-CAkey", "ca.key", "-addext", "basicConstraints=CA:FALSE"]
+            if signer
+            else []
+        )
+        files = [
+            "-keyout",
+            f"{name}.key",
+            "-out",
+            f"{name}.pem",
+            "-addext",
+            "subjectAltName=IP:127.0.0.1",
+        ]
         host.run(0, "openssl", "req", "-x509", *key, "-subj", subject, *files, *signing)
     for name in ("full", "reader", "unknown"):
         (host.folder / name).touch(0o600)
         (host.folder / name).write_text(secrets.token_hex(32) + "\n")
     port = free_port()
-    host.start(f"""
+    host.start(
+        f"""
         [remote]
         listen = "127.0.0.1:{port}"
         certificate = "host.pem"
@@ -43,7 +61,8 @@ def url(host):
         [[remote.client]]
         subject = "CN=collector"
         rights = ["profile"]
-    """)
+    """
+    )
     return f"https://127.0.0.1:{port}"
 
 
@@ -60,18 +79,38 @@ def test_remote_clients_have_their_listed_rights_and_no_others(host, url):
         ["--cert", "guest.pem", "--key", "guest.key"],
     ):
         host.run(0, "wideprof", "record", *remote, *proof, "-d", "1s", status=3)
-    for flags in (["--cert", "rogue.pem", "--key", "rogue.key", url], [url.replace("https", "http")]):
+    for flags in (
+        ["--cert", "rogue.pem", "--key", "rogue.key", url],
+        [url.replace("https", "http")],
+    ):
         *proof, base = flags
-        curl = host.spawn(0, "curl", "-sf", "--noproxy", "*", "--cacert", "ca.pem", *proof, f"{base}/v1/health")
+        curl = host.spawn(
+            0, "curl", "-sf", "--noproxy", "*", "--cacert", "ca.pem", *proof, f"{base}/v1/health"
+        )
         assert curl.wait(10) != 0
     assert (host.folder / "full").read_text().strip() not in host.log
 
 
 def test_stat_asks_every_host_of_an_inventory(host, url):
     host.spawn(ALICE, "twin_a", 60_000)
-    (host.folder / "hosts").write_bytes(f"\ufeff# ours\r\n\r\n{url}\r\n127.0.0.1:{free_port()}\r\n".encode())
-    flags = ["--inventory", "hosts", "--ca", "ca.pem", "--token-file", "full", "-d", "0.5s", "--json"]
-    rows = [json.loads(line) for line in host.spawn(0, "wideprof", "stat", *flags).communicate()[0].splitlines()]
+    (host.folder / "hosts").write_bytes(
+        f"\ufeff# ours\r\n\r\n{url}\r\n127.0.0.1:{free_port()}\r\n".encode()
+    )
+    flags = [
+        "--inventory",
+        "hosts",
+        "--ca",
+        "ca.pem",
+        "--token-file",
+        "full",
+        "-d",
+        "0.5s",
+        "--json",
+    ]
+    rows = [
+        json.loads(line)
+        for line in host.spawn(0, "wideprof", "stat", *flags).communicate()[0].splitlines()
+    ]
     assert len(rows) == 2 and sum(bool(row.get("error")) for row in rows) == 1
     assert max(row.get("cpu_seconds") or 0 for row in rows) >= 0.3
 
@@ -81,10 +120,16 @@ def test_the_metrics_port_serves_nothing_else(host):
     host.start(f'[metrics]\nlisten = "127.0.0.1:{port}"\n')
 
     def get(path, *flags):
-        return host.run(ALICE, "curl", "-si", "--noproxy", "*", *flags, f"http://127.0.0.1:{port}{path}").stdout
+        return host.run(
+            ALICE, "curl", "-si", "--noproxy", "*", *flags, f"http://127.0.0.1:{port}{path}"
+        ).stdout
 
     assert "\nwideprof_healthy 1\n" in get("/metrics") and get("/v1/health").endswith("ok\n")
-    for path, method in (("/v1/dumps", "GET"), ("/v1/history?last=1m", "GET"), ("/v1/profile", "POST")):
+    for path, method in (
+        ("/v1/dumps", "GET"),
+        ("/v1/history?last=1m", "GET"),
+        ("/v1/profile", "POST"),
+    ):
         assert get(path, "-X", method).startswith("HTTP/1.1 404")
 
 

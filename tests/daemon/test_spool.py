@@ -1,5 +1,7 @@
 """Continuous mode, what collectors fetch, and crashes."""
 
+import ctypes
+import fcntl
 import hashlib
 import os
 import random
@@ -7,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
@@ -40,7 +43,9 @@ def test_windows_follow_each_other_and_hold_the_machines_state(host):
 def test_history_takes_a_range_and_names_what_it_lacks(host):
     host.start(QUICK)
     host.run(ALICE, "twin_a", 700)
-    middle = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now := time.time())) + f"{now % 1:.3f}Z"[1:]
+    middle = (
+        time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(now := time.time())) + f"{now % 1:.3f}Z"[1:]
+    )
     host.run(ALICE, "twin_b", 700)
     early = host.record(ALICE, "--from", "-2h", "--to", middle)
     late = host.record(ALICE, "--from", middle)
@@ -58,7 +63,12 @@ def test_only_a_sampled_binary_can_be_fetched_also_after_its_mount_is_gone(host)
     script = "mount -t tmpfs none mount; install image mount/app; rm image; exec mount/app 400"
     host.run(0, "unshare", "-m", "sh", "-ec", script)
     path = f"/v1/binaries/{hashlib.sha256(content).hexdigest()}"
-    assert wait_for(lambda: time.sleep(0.2) or (got := host.curl(path))[0] == 200 and got, "the fetch")[1] == content
+    assert (
+        wait_for(
+            lambda: time.sleep(0.2) or (got := host.curl(path))[0] == 200 and got, "the fetch"
+        )[1]
+        == content
+    )
     unsampled = hashlib.sha256((host.programs / "spawner").read_bytes()).hexdigest()
     for wrong in (unsampled, "../../etc/passwd", "%2e%2e%2fetc%2fpasswd"):
         assert host.curl(f"/v1/binaries/{wrong}", "--path-as-is")[0] in (400, 404)
@@ -79,16 +89,22 @@ def test_a_binary_that_was_replaced_is_not_sent_in_its_place(host):
 def test_kills_and_a_full_disk_leave_every_listed_dump_whole_and_no_cursor_twice(host):
     """WIDEPROF_SOAK=1 makes it 100 kills."""
     host.state.mkdir()
-    subprocess.run(["mount", "-t", "tmpfs", "-o", "size=16m,mode=700", "none", host.state], check=True)
+    subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=16m,mode=700", "none", host.state], check=True
+    )
     generator, seen, cursor = random.Random(1), {}, ""
     kills = 100 if os.environ.get("WIDEPROF_SOAK") else 8
     try:
         for kill in range(kills):
             host.start(QUICK)
             if kill % 8 == 3:
-                subprocess.run(["dd", "if=/dev/zero", f"of={host.state}/filler"], capture_output=True)
+                subprocess.run(
+                    ["dd", "if=/dev/zero", f"of={host.state}/filler"], capture_output=True
+                )
             # The first window is written a moment after 1 s.
-            time.sleep(generator.choice([generator.uniform(0, 1.2), generator.uniform(0.97, 1.02), 1.1]))
+            time.sleep(
+                generator.choice([generator.uniform(0, 1.2), generator.uniform(0.97, 1.02), 1.1])
+            )
             listing = host.listing(cursor)
             host.daemon.kill()
             host.daemon.wait()
@@ -107,6 +123,20 @@ def test_kills_and_a_full_disk_leave_every_listed_dump_whole_and_no_cursor_twice
     finally:
         host.close()
         subprocess.run(["umount", "-l", host.state], check=True)
+
+
+def test_health_fails_when_the_events_stop_firing(host):
+    pidfd_getfd, disable = 438, 0x2401
+    assert host.start("").curl("/v1/health") == (200, b"ok\n")
+    process = os.pidfd_open(host.daemon.pid)
+    for link in Path(f"/proc/{host.daemon.pid}/fd").iterdir():
+        if "perf_event" in os.path.realpath(link):
+            event = ctypes.CDLL(None).syscall(pidfd_getfd, process, int(link.name), 0)
+            fcntl.ioctl(event, disable)
+            os.close(event)
+    os.close(process)
+    wait_for(lambda: time.sleep(0.5) or host.curl("/v1/health")[0] == 503, "the alarm")
+    assert host.metrics()["healthy"] == 0
 
 
 def test_a_second_daemon_and_a_dead_worker_each_get_a_clear_line(host):

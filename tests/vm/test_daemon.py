@@ -21,7 +21,8 @@ PROGRAMS = (
 @pytest.mark.parametrize("name", ["6.1", "6.12"])
 def test_a_user_and_root_are_served(boot, name):
     guest = boot(name, programs=PROGRAMS, modules=("unix_diag",))
-    found = Machine(guest.run, hz=199, ms=400).record("""
+    found = Machine(guest.run, hz=199, ms=400).record(
+        """
         modprobe unix_diag
         mkdir /run
         printf '[limits]\\ncpu_budget_percent = 100\\n' >config
@@ -34,8 +35,11 @@ def test_a_user_and_root_are_served(boot, name):
         $user wideprof record -F $HZ -- chain $MS
         $user wideprof record -a -d 1s -o denied || echo denied=$?
         wideprof stat -a -d 0.5s --by process --json --socket /run/wideprof/socket >rows
-    """)
+    """
+    )
     guest.power_off()
     found.expect_chains("chain", CHAIN)
     assert "twin_a" not in found.processes() and found.printed("denied") == [3]
-    assert "twin_a" in {json.loads(row)["process"] for row in found.result.files["rows"].splitlines()}
+    assert "twin_a" in {
+        json.loads(row)["process"] for row in found.result.files["rows"].splitlines()
+    }

@@ -13,7 +13,8 @@ namespace {
 
 constexpr int kReaderNiceness = -10;
 constexpr size_t kUrgentJobs = 8;
-constexpr size_t kHashJobs = 16;
+// Each may be copying a large binary to the cache.
+constexpr size_t kHashJobs = 6;
 constexpr int64_t kMaxSampleWaitNs = 5 * kSecondNs;
 constexpr size_t kMaxCgroupPaths = 4096;
 

@@ -94,7 +94,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
                 with daemon.cost("bpf", "interrupts") as spent:
                     daemon.serve(clients, window_s / 3)
                 costs[clients] = 1000 * spent[0] / (window_s / 3)
-                yield _ours("CPU with interrupts", f"mix, {clients} at 99 Hz", "ms/s", costs[clients])
+                yield _ours(
+                    "CPU with interrupts", f"mix, {clients} at 99 Hz", "ms/s", costs[clients]
+                )
             yield _ours("eight clients over one", "mix, 99 Hz", "x", costs[8] / costs[1], 1.5)
             first = sorted(daemon.first_sample_ms() for _ in range(5))[2]
             yield _ours("request to first sample", "mix, 99 Hz", "ms", first, 50)
