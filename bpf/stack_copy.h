@@ -6,8 +6,8 @@
 
 enum {
   WP_MAX_COPIED_BYTES = 128 << 10,
-  // Pages that were never touched can't be read and are passed over, so the span is wider.
-  WP_MAX_COPY_SPAN_BYTES = 1 << 20,
+  // Pages that are untouched or all zeros are passed over, so the span is wider.
+  WP_MAX_COPY_SPAN_BYTES = 2 << 20,
   // For a stack whose top is not known, such as a coroutine's.
   WP_BLIND_COPY_BYTES = 32 << 10,
 };
@@ -31,6 +31,20 @@ struct wp_copy_loop {
   struct wp_copy* copy;
 };
 
+// Most of a very large frame is pages that a stack probe touched and nothing wrote.
+__noinline int wp_is_all_zeros(const struct wp_stack_page* page) {
+  if (!page) return 0;
+  const __u64* words = (const __u64*)page->bytes;
+#pragma clang loop unroll(disable)
+  for (int line = 0; line < WP_PAGE_BYTES / 8; line += 8) {
+    __u64 bits = 0;
+#pragma unroll
+    for (int word = 0; word < 8; ++word) bits |= words[line + word];
+    if (bits != 0) return 0;
+  }
+  return 1;
+}
+
 static long wp_copy_page(__u32 round __attribute__((unused)), struct wp_copy_loop* loop) {
   struct wp_copy* copy = loop->copy;
   if (copy->next >= copy->end) return 1;
@@ -39,7 +53,8 @@ static long wp_copy_page(__u32 round __attribute__((unused)), struct wp_copy_loo
   WP_OPAQUE(size);
   if (size > WP_PAGE_BYTES || size > copy->allowance) return 1;
   struct wp_stack_page* page = &copy->page.record;
-  if (bpf_probe_read_user(page->bytes, size, (const void*)copy->next) == 0) {
+  if (bpf_probe_read_user(page->bytes, size, (const void*)copy->next) == 0 &&
+      !(size == WP_PAGE_BYTES && wp_is_all_zeros(page))) {
     page->address = copy->next;
     page->size = size;
     if (!wp_send(loop->context, &copy->page.type, WP_RECORD_STACK_PAGE,

@@ -111,9 +111,9 @@ std::optional<int64_t> Parameters::UnixNs(absl::string_view name) {
   // Far enough from the end of int64_t that a caller may add to it.
   if (time >= absl::UnixEpoch() && time < absl::FromUnixNanos(INT64_MAX / 2))
     return absl::ToUnixNanos(time);
-  Refuse(name,
-         absl::StrCat("\"", *text,
-                      "\" is not a time such as 2027-01-01T02:30:00Z, or seconds since 1970"));
+  Refuse(name, absl::StrCat("\"", *text,
+                            "\" is not a time such as 2027-01-01T02:30:00Z, or seconds since 1970. "
+                            "In a URL, + is %2B"));
   return std::nullopt;
 }
 

@@ -152,7 +152,8 @@ absl::StatusOr<Request> ParseRequest(const Call& call) {
     absl::string_view name = call.path;
     if (!absl::ConsumePrefix(&name, route.path) || name.empty() == (route.path.back() == '/'))
       continue;
-    if (call.method != route.method) {
+    // Load balancers ask for the health with HEAD.
+    if (call.method != route.method && !(call.method == "HEAD" && call.path == kHealthPath)) {
       return absl::InvalidArgumentError(
           absl::StrCat(route.path, " takes the method ", route.method));
     }

@@ -2,10 +2,10 @@
 
 #include <cstdio>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
+#include "absl/strings/str_replace.h"
+#include "absl/time/clock.h"
 #include "userspace/base/text.h"
 
 namespace wideprof {
@@ -14,8 +14,9 @@ namespace {
 // A client's text, so that it can neither forge a field nor fill the log.
 std::string Quoted(absl::string_view text) {
   constexpr size_t kMaxBytes = 400;
-  return absl::StrCat("\"", absl::CEscape(text.substr(0, kMaxBytes)),
-                      text.size() > kMaxBytes ? "...\"" : "\"");
+  return absl::StrCat(
+      "\"", absl::StrReplaceAll(text.substr(0, kMaxBytes), {{"\\", "\\\\"}, {"\"", "\\\""}}),
+      text.size() > kMaxBytes ? "...\"" : "\"");
 }
 
 }  // namespace
@@ -38,8 +39,9 @@ Call::Call(Core& core, const http::Request& request, Caller caller, const std::s
 void Call::Audit(int status, absl::string_view outcome) {
   ++core_.requests.by_status[status];
   if (description_.empty()) return;
-  Log(absl::StrCat("audit ", description_, " status=", status,
-                   outcome.empty() ? "" : " outcome=" + Quoted(outcome)));
+  Log(absl::StrCat(
+      "audit ", absl::FormatTime("time=%Y-%m-%dT%H:%M:%SZ ", absl::Now(), absl::UTCTimeZone()),
+      description_, " status=", status, outcome.empty() ? "" : " outcome=" + Quoted(outcome)));
 }
 
 void Call::Respond(const api::Response& response) {

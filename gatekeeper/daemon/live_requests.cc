@@ -67,7 +67,8 @@ void LiveRequests::Admit(Call call, const Wish& wish) {
       core_.ledger.Admit(core_.config.limits, call.caller(), wish.demand, MonotonicNs());
   if (!ticket.ok()) return call.Fail(ticket.status());
 
-  const auto live = std::make_shared<Live>(++last_id_, std::move(call), wish.target, *visibility, *ticket);
+  const auto live =
+      std::make_shared<Live>(++last_id_, std::move(call), wish.target, *visibility, *ticket);
   requests_.push_back(live);
   live->call.exchange().OnVanished([live = live.get()] { live->is_dropped = true; });
   LookUpTasks(core_, live->call.caller(), live->visibility, wish.target,
@@ -87,10 +88,8 @@ absl::Status LiveRequests::Begin(Live& live, const Wish& wish, Target target) {
   const std::string asked =
       wish.is_command ? "the command and its descendants" : wish.target.Describe();
   const bool names_tasks = !wish.target.pids.empty() || wish.target.tid;
-  target.description = asked.empty() ? DescribeVisibility(live.visibility)
-                       : live.visibility.everything || names_tasks
-                           ? asked
-                           : absl::StrCat(asked, ", of ", DescribeVisibility(live.visibility));
+  // Tasks that were named have been checked, so there is nothing to qualify.
+  target.description = names_tasks ? asked : DescribeTarget(asked, live.visibility);
   api::Grant grant = {absl::StrCat(live.id), target.description};
   http::Exchange& exchange = live.call.exchange();
   ASSIGN_OR_RETURN(

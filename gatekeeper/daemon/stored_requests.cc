@@ -120,7 +120,6 @@ void StoredRequests::Handle(Call call, const api::HistoryRequest& request) {
   const auto visibility = Authorize(core_.config, call.caller(), Action::kHistory, request.target);
   if (!visibility.ok()) return call.Fail(visibility.status());
   const int64_t now_ns = UnixNs();
-  const std::string asked = request.target.Describe();
   AnswerInJob(call, HistoryJob, [&] {
     return HistoryRequest{
         .folder = core_.spool->folder(),
@@ -128,7 +127,7 @@ void StoredRequests::Handle(Call call, const api::HistoryRequest& request) {
             request.last_ns ? now_ns - *request.last_ns : request.from_unix_ns.value_or(0),
         .to_unix_ns = std::min(now_ns, request.to_unix_ns.value_or(now_ns)),
         .target = request.target,
-        .target_words = asked.empty() ? DescribeVisibility(*visibility) : asked,
+        .target_words = DescribeTarget(request.target.Describe(), *visibility),
         .events = request.events,
         .labels = request.labels,
         .visibility = *visibility,

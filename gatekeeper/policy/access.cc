@@ -105,9 +105,10 @@ absl::StatusOr<Visibility> Authorize(const DaemonConfig& config, const Caller& c
       !(target.cgroup.empty() && target.unit.empty() && target.container.empty());
   if (target.uid && target.uid != visibility.own_uid && !is_within_grant &&
       !absl::c_linear_search(visibility.granted_uids, *target.uid)) {
-    return Denied("can't profile uid ", *target.uid, ": uid ", caller.uid, " may see only ",
-                  DescribeVisibility(visibility), ". Ask for: [[access.grant]] users = [",
-                  caller.uid, "] of_users = [", *target.uid, "] in wideprofd.toml");
+    return Denied("can't profile uid ", *target.uid, ": as uid ", caller.uid, " you may see only ",
+                  DescribeVisibility(visibility),
+                  ". Ask for this under [access] in wideprofd.toml: grant = [{users = [",
+                  caller.uid, "], of_users = [", *target.uid, "]}]");
   }
   return visibility;
 }
@@ -124,6 +125,12 @@ std::string DescribeVisibility(const Visibility& visibility) {
   const std::string last = parts.back();
   parts.pop_back();
   return parts.empty() ? last : absl::StrCat(absl::StrJoin(parts, ", "), " and ", last);
+}
+
+std::string DescribeTarget(const std::string& asked, const Visibility& visibility) {
+  if (asked.empty()) return DescribeVisibility(visibility);
+  return visibility.everything ? asked
+                               : absl::StrCat(asked, ", of ", DescribeVisibility(visibility));
 }
 
 absl::Status AuthorizeTask(const DaemonConfig& config, const Caller& caller,

@@ -25,6 +25,9 @@ absl::StatusOr<Visibility> Authorize(const DaemonConfig& config, const Caller& c
 // "the whole machine", "your own processes", "your own processes and cgroup /a".
 std::string DescribeVisibility(const Visibility& visibility);
 
+// "unit nginx, of your own processes". `asked` may be empty.
+std::string DescribeTarget(const std::string& asked, const Visibility& visibility);
+
 // Denies a -p or -t that could only give an empty profile. `id` is as the caller typed it, and
 // `task` is from ReadTask. This is a courtesy: each sample is still judged by `visibility`.
 absl::Status AuthorizeTask(const DaemonConfig& config, const Caller& caller,

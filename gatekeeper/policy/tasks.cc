@@ -75,9 +75,11 @@ absl::StatusOr<std::vector<Thread>> ReadTask(uint32_t id) {
   if (!status.ok()) return NoSuchTask(id);
   Thread thread = {.pid = status->pid, .tid = id, .owner = OwnerOf(*task, *status)};
   std::vector<uint32_t> namespaces = PidNamespacesOf(*task);
-  if (namespaces.empty()) return NoSuchTask(id);
-  thread.pid_namespace = namespaces.back();
-  namespaces.pop_back();
+  // One whose namespace is hidden from us is then within no container's reach.
+  if (!namespaces.empty()) {
+    thread.pid_namespace = namespaces.back();
+    namespaces.pop_back();
+  }
   std::erase(namespaces, kFirstPidNamespace);
   namespaces.resize(thread.outer_pid_namespaces.size());
   std::ranges::copy(namespaces, thread.outer_pid_namespaces.begin());

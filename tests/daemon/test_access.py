@@ -63,6 +63,13 @@ def test_the_whole_machine_is_denied_until_the_user_is_in_the_group(host):
     assert host.record(ALICE, "-a", "-d", "0.5s", groups=[ADMINS]).count(MARKER, TWIN_B) >= 20
 
 
+def test_the_grant_that_a_denial_asks_for_works_as_printed(host):
+    host.start(CONFIG)
+    denial = host.run(ALICE, "wideprof", "record", "-u", BOB, "-d", "1s", status=3).stderr
+    assert "reloaded" in host.reload(CONFIG + denial.split("wideprofd.toml: ")[1])
+    host.record(ALICE, "-u", BOB, "-d", "0.1s")
+
+
 def test_kernel_time_is_one_frame_unless_allowed(host):
     def kernel_stacks():
         dump = host.record(ALICE, "--", "library_calls", "read", 400)

@@ -149,4 +149,4 @@ def test_a_clients_text_stays_on_its_audit_line(host):
     host.start("")
     host.curl("/v1/profile?unit=x%22%0Awideprofd:%20audit%20forged%1B", "-X", "POST", uid=ALICE)
     (line,) = (line for line in host.log.splitlines() if "forged" in line)
-    assert line.startswith(f'wideprofd: audit caller="uid {ALICE}') and "\x1b" not in line
+    assert line.startswith("wideprofd: audit ") and f' caller="uid {ALICE}' in line and "\x1b" not in line

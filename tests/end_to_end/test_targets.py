@@ -158,3 +158,8 @@ def test_duration_ends_the_recording(machine):
     found = machine.record("chain 60000 & record -d 500ms -p $!; kill $!")
     assert 0.45 <= found.info["duration_s"] <= 1.5
     found.expect_chains("chain", CHAIN, spins=0.25)
+
+
+def test_flags_after_the_commands_first_word_are_its_own(machine):
+    found = machine.record("record sh -c 'echo given=$#' sh -a -o other; [ ! -e other ]")
+    assert found.printed("given") == [3] and "command" in found.info["target"]

@@ -20,6 +20,9 @@ constexpr int64_t kDayNs = 24 * 3600 * kSecondNs;
 absl::StatusOr<int64_t> ParseMoment(absl::string_view flag, const std::string& text, int64_t now_ns,
                                     int64_t day_start_ns) {
   Profile day;
+  // Whole microseconds, which is what a moment is counted in.
+  now_ns -= now_ns % 1000;
+  day_start_ns -= day_start_ns % 1000;
   day.header.start_unix_ns = absl::StartsWith(text, "-") ? now_ns - kDayNs : day_start_ns;
   day.totals.duration_ns = kDayNs;
   const absl::StatusOr<int64_t> us = ParseMomentUs(text, day, absl::LocalTimeZone());
@@ -141,6 +144,8 @@ absl::Status FetchHistory(const client::Endpoint& daemon, api::HistoryRequest re
     if (std::ranges::count(notices, notice) == 0) notices.push_back(notice);
   }
   for (const std::string& notice : notices) PrintNotice(notice);
+  if (dump.tally().samples == 0)
+    PrintNotice(absl::StrCat("nothing was sampled then of ", dump.tally().header->target));
   output.Succeed(dump.tally(), "");
   return absl::OkStatus();
 }

@@ -7,6 +7,7 @@
 #include "userspace/cli/host_commands.h"
 #include "userspace/client/client.h"
 #include "userspace/sampler/diagnosis.h"
+#include "userspace/sampler/host.h"
 
 namespace wideprof {
 namespace {
@@ -14,8 +15,11 @@ namespace {
 absl::StatusOr<std::vector<Finding>> Examine(const DaemonFlags& flags) {
   ASSIGN_OR_RETURN(const client::Endpoint daemon, flags.ParseEndpoint());
   ASSIGN_OR_RETURN(const auto chosen, flags.Choose());
-  // What we could do by ourselves does not matter if the daemon does the work.
-  std::vector<Finding> findings = chosen ? std::vector<Finding>() : Diagnose();
+  // Without root only the daemon matters, and of another host nothing else can be known.
+  std::vector<Finding> findings;
+  if (daemon.url.empty()) {
+    findings = chosen && !CheckPrivileges().ok() ? DescribeMachine() : Diagnose();
+  }
   const absl::Status health =
       client::Fetch(daemon, api::ToCall(api::HealthRequest()), 10 * kSecondNs).status();
   if (health.ok()) {

@@ -59,7 +59,11 @@ int Main(int argc, char** argv) {
   const std::vector<std::unique_ptr<Command>> commands = MakeCommands();
   for (const auto& command : commands) {
     CLI::App& parser = *app.add_subcommand(command->Name(), command->Summary());
-    for (const Flag& flag : command->Flags()) AddFlag(parser, flag);
+    for (const Flag& flag : command->Flags()) {
+      AddFlag(parser, flag);
+      // From its first word on, the flags are the command's own.
+      if (flag.names == "COMMAND") parser.positionals_at_end();
+    }
   }
   try {
     app.parse(argc, argv);

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdlib>
 
 #include "absl/algorithm/container.h"
@@ -76,6 +77,14 @@ absl::StatusOr<Event> ChooseEvent(const std::vector<Event>& events, absl::string
   return events[0];
 }
 
+// Nothing says whose a lost firing was, or when, so a filter keeps its share of them.
+void ShareOutLosses(double share, Totals& totals) {
+  for (Unsampled& event : totals.unsampled) {
+    for (auto& [reason, count] : event.lost) count = std::llround(count * share);
+    std::erase_if(event.lost, [](const auto& loss) { return loss.second == 0; });
+  }
+}
+
 }  // namespace
 
 std::vector<Flag> ProfileInput::FlagsAnd(std::vector<Flag> own) {
@@ -125,6 +134,9 @@ absl::StatusOr<LoadedProfile> ProfileInput::Load(bool one_event) const {
   if (filter.from_us > filter.to_us) return absl::InvalidArgumentError("--from is after --to");
   const size_t recorded = profile.samples.size();
   KeepSamples(filter, profile);
+  if (profile.samples.size() < recorded) {
+    ShareOutLosses(static_cast<double>(profile.samples.size()) / recorded, profile.totals);
+  }
   if (!loaded.pairs.empty()) loaded.paired_samples = profile.samples;
   if (one_event && profile.header.events.size() > 1) KeepSamples({loaded.event.name}, profile);
   if (profile.samples.empty() && recorded != 0) {

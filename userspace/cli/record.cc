@@ -79,6 +79,8 @@ class RecordCommand : public Command {
         {"-o,--output", "FILE", "The dump; an older one is kept as FILE.old", &output_},
         {"--label", "KEY=VALUE", "A label for the dump; may be repeated", &labels_},
         {"-g", "", "Accepted as in perf: stacks are always recorded", &call_graph_},
+        {"--call-graph", "METHOD", "Likewise: the method is chosen for each frame",
+         &call_graph_method_},
         {"-q,--quiet", "", "Print nothing but errors and notices", &quiet_},
     };
     history_.AppendTo(flags);
@@ -178,6 +180,7 @@ class RecordCommand : public Command {
   std::string output_ = "profile.wprof";
   std::vector<std::string> labels_;
   bool call_graph_ = false;
+  std::string call_graph_method_;
   bool quiet_ = false;
   HistoryFlags history_;
   DaemonFlags daemon_;

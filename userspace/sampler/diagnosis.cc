@@ -73,6 +73,10 @@ void AppendTrial(const Trial& trial, std::vector<Finding>& findings) {
   for (const std::string& notice : trial.notices) findings.push_back({"host", notice, true});
 }
 
+Finding DescribeCpus(const Host& host) {
+  return {"machine", absl::StrCat(host.cpus, " CPUs, ", host.platform)};
+}
+
 Finding DescribeCgroups() {
   const std::vector<CgroupMount> mounts = CgroupMounts();
   if (mounts.empty()) {
@@ -115,10 +119,16 @@ Finding DescribeBinaryCache() {
 
 }  // namespace
 
+std::vector<Finding> DescribeMachine() {
+  std::vector<Finding> findings = {DescribeCpus(DescribeHost())};
+  if (FindCorePmus().empty()) findings.push_back(DescribeCounters());
+  return findings;
+}
+
 std::vector<Finding> Diagnose() {
   const Host host = DescribeHost();
   std::vector<Finding> findings = {
-      {"machine", absl::StrCat(host.cpus, " CPUs, ", host.platform)},
+      DescribeCpus(host),
       {"kernel", absl::StrCat("Linux ", host.kernel, ", with BTF"), false, CheckKernelTypes()},
       {"privileges", "may load BPF programs and read every process", false, CheckPrivileges()},
       {"procfs", "is this pid namespace's", false, CheckProcfs()},

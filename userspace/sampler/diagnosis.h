@@ -15,6 +15,9 @@ struct Finding {
   absl::Status status;      // it keeps wideprof from profiling
 };
 
+// What can be told without privileges.
+std::vector<Finding> DescribeMachine();
+
 // Profiles this process for a moment. Call it before there are threads.
 std::vector<Finding> Diagnose();
 

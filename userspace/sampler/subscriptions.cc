@@ -81,9 +81,14 @@ std::vector<Unsampled> Subscription::unsampled() {
     // What was sent and has not come here was someone else's, or is still on its way.
     const uint64_t busy = count(WP_OUTCOME_SENT) + count(WP_OUTCOME_FILTERED);
     unsampled.filtered = busy - std::min(busy, account.taken);
+    // Nothing says whose a lost firing was, so losses are shared out as the samples are.
+    const double sent = account.share[WP_OUTCOME_SENT];
+    const double ours = sent > account.taken ? account.taken / sent : 1;
     for (const auto& [outcome, reason] : {std::pair(WP_OUTCOME_BUFFER_FULL, "buffer_full"),
                                           std::pair(WP_OUTCOME_SKIPPED, "skipped_by_kernel")}) {
-      if (count(outcome) != 0) unsampled.lost[reason] = count(outcome);
+      const uint64_t lost = std::llround(account.share[outcome] * ours);
+      if (lost != 0) unsampled.lost[reason] = lost;
+      unsampled.filtered += count(outcome) - lost;
     }
   }
   return result;
