@@ -6,6 +6,7 @@
 
 enum {
   WP_MAX_COPIED_BYTES = 128 << 10,
+  WP_OUTER_COPY_BYTES = WP_MAX_COPIED_BYTES / 4,
   // Pages that are untouched or all zeros are passed over, so the span is wider.
   WP_MAX_COPY_SPAN_BYTES = 2 << 20,
   // For a stack whose top is not known, such as a coroutine's.
@@ -105,11 +106,20 @@ __noinline __u64 wp_interrupted_stack(__u64 sp) {
   return search.interrupted_sp;
 }
 
+// What does not fit is left out of the middle. A stack is that large mostly because of one frame,
+// whose inside the walk never reads.
 WP_INLINE void wp_copy_stack_from(__u64 sp, struct wp_copy_loop* loop) {
+  struct wp_copy* copy = loop->copy;
   const __u64 height = wp_stack_height(sp);
-  loop->copy->next = (sp & ~7ULL) - WP_RED_ZONE_BYTES;
-  loop->copy->end = (sp + (height ? height : WP_BLIND_COPY_BYTES)) & ~7ULL;
+  const __u64 reserve = height > WP_OUTER_COPY_BYTES ? copy->allowance / 4 : 0;
+  copy->next = (sp & ~7ULL) - WP_RED_ZONE_BYTES;
+  copy->end = (sp + (height ? height : WP_BLIND_COPY_BYTES)) & ~7ULL;
+  copy->allowance -= reserve;
   bpf_loop(WP_MAX_COPY_SPAN_BYTES / WP_PAGE_BYTES, wp_copy_page, loop, 0);
+  copy->allowance += reserve;
+  const __u64 outer = (copy->end - reserve) & ~7ULL;
+  if (copy->next < outer) copy->next = outer;
+  bpf_loop(WP_OUTER_COPY_BYTES / WP_PAGE_BYTES + 1, wp_copy_page, loop, 0);
 }
 
 // Returns 0 if this CPU has used its budget or the buffer is full.

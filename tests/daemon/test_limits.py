@@ -84,6 +84,7 @@ def test_the_governor_lowers_the_real_rate_and_keeps_the_totals(host):
     spent_s = sum(grown(f'own_cpu_seconds_total{{part="{part}"') for part in ("bpf", "interrupts"))
     assert spent_s / elapsed_s / cpus < 0.01
     assert dump.cpu_s == pytest.approx(7, rel=0.06)
+    assert "cpu_budget_percent" in client.stderr.read()
 
 
 def test_a_vanished_clients_sampling_stops(host):

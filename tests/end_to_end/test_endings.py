@@ -217,3 +217,8 @@ def test_bad_file_gets_one_line(machine, kind):
     assert "bad" in message
     assert ("newer" in message) == (kind == "newer")
     assert message.count("\n") == 1
+
+
+def test_under_sudo_the_dump_is_the_callers(machine):
+    printed = machine.shell("SUDO_UID=41001 SUDO_GID=41002 record true; stat -c %u:%g:%a profile.wprof")
+    assert printed.stdout == "41001:41002:600\n"

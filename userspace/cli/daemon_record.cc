@@ -50,7 +50,9 @@ absl::Status RecordThroughDaemon(const client::Endpoint& daemon, api::ProfileReq
   request.is_command = run.targets_command();
   client::DumpTally dump;
   const client::Tally& tally = dump.tally();
+  std::vector<std::string> announced;
   const auto on_grant = [&](const api::Grant& grant) {
+    announced = grant.notices;
     RETURN_IF_ERROR(output.Open());
     std::vector<std::string> rates;
     const uint32_t hertz =
@@ -74,6 +76,9 @@ absl::Status RecordThroughDaemon(const client::Endpoint& daemon, api::ProfileReq
   absl::Status status = MeasureThroughDaemon(daemon, request, run, {on_grant, on_bytes, on_turn});
   if (status.ok()) status = RequireWhole(tally);
   if (!status.ok()) return tally.header ? output.FailMidway(status) : output.Abandon(status);
+  for (const std::string& notice : tally.totals.notices) {
+    if (std::ranges::count(announced, notice) == 0) PrintNotice(notice);
+  }
   output.Succeed(tally, "in the daemon");
   return absl::OkStatus();
 }
@@ -108,7 +113,10 @@ absl::StatusOr<api::HistoryRequest> HistoryFlags::Parse() const {
     ASSIGN_OR_RETURN(
         request.to_unix_ns,
         ParseMoment("--to", to, now_ns, request.from_unix_ns.value_or(now_ns - kDayNs)));
-    if (*request.to_unix_ns <= request.from_unix_ns.value_or(0))
+    // A time of day before --from has been taken for the next day's.
+    const bool has_wrapped =
+        *request.to_unix_ns > now_ns + kDayNs / 2 && to.size() <= sizeof "02:30:00";
+    if (has_wrapped || *request.to_unix_ns <= request.from_unix_ns.value_or(0))
       return absl::InvalidArgumentError("--to must be later than --from");
   }
   return request;

@@ -5,10 +5,27 @@
 #include <unistd.h>
 
 #include <cstdio>
+#include <cstdlib>
+#include <tuple>
 
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 
 namespace wideprof {
+
+namespace {
+
+// So that `sudo wideprof record` can be followed by a plain `wideprof report`.
+void GiveToSudoCaller(const Fd& file) {
+  uid_t uid = 0;
+  gid_t gid = 0;
+  if (geteuid() == 0 && absl::SimpleAtoi(absl::NullSafeStringView(std::getenv("SUDO_UID")), &uid) &&
+      absl::SimpleAtoi(absl::NullSafeStringView(std::getenv("SUDO_GID")), &gid)) {
+    std::ignore = fchown(file.get(), uid, gid);  // not every filesystem has owners
+  }
+}
+
+}  // namespace
 
 absl::StatusOr<DumpFile> DumpFile::Create(const std::string& path) {
   DumpFile file;
@@ -39,6 +56,7 @@ absl::StatusOr<DumpFile> DumpFile::Create(const std::string& path) {
   }
   file.fd_ = *std::move(fd);
   file.is_new_ = true;
+  GiveToSudoCaller(file.fd_);
   return file;
 }
 

@@ -79,11 +79,16 @@ bool Recording::IsSettled() const {
 
 Totals Recording::totals() {
   const Cost cost = sampler_.cost();
+  std::vector<std::string> notices = sampler_.notices();
+  if (const std::optional<uint32_t> hz = subscription_->lowered_hz()) {
+    notices.push_back(absl::StrCat("the daemon's cpu_budget_percent lowered the rate, to ", *hz,
+                                   " Hz at the least. The samples weigh more, so times are right"));
+  }
   return {.duration_ns = end_ns_.value_or(MonotonicNs()) - start_ns_,
           .unsampled = subscription_->unsampled(),
           .cost = {cost.bpf_ns - cost_before_.bpf_ns, cost.process_ns - cost_before_.process_ns,
                    subscription_->stacks_finished_late()},
-          .notices = sampler_.notices()};
+          .notices = std::move(notices)};
 }
 
 bool Recording::Add(const ResolvedSample& sample, EventId event, uint64_t weight) {

@@ -61,9 +61,8 @@ class Sampler final : private RecordStream::Listener {
   // Both since creation, for all subscribers. The cost is that of this whole process and its jobs.
   Cost cost() const;
   std::array<uint64_t, WP_OUTCOME_COUNT> firings() const;
-  // The part of the cost that firings cause: BPF, draining, and building tables. Not hashing, nor
-  // whatever else this process does, which a lower rate would not lessen.
-  uint64_t sampling_cost_ns() const { return cost().bpf_ns + draining_ns_ + loader_.building_ns(); }
+  // The part of the cost that grows with the rate: BPF, and draining.
+  uint64_t sampling_cost_ns() const { return cost().bpf_ns + draining_ns_; }
 
   const Host& host() const { return host_; }
   // What does not work here, with the cure.

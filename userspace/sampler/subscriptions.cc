@@ -105,6 +105,9 @@ void Subscription::Take(const ResolvedSample& sample) {
                           ThinningOf(sample.head.event_hz, config_.events[event]);
     if (!config_.sink(sample, event, std::llround(weight))) continue;
     ++accounts_[event].taken;
+    if (sample.head.event_hz < config_.events[event].description.frequency_hz) {
+      lowered_hz_ = std::min(lowered_hz_.value_or(UINT32_MAX), uint32_t{sample.head.event_hz});
+    }
     stacks_finished_late_ += sample.head.has_copy;
   }
 }

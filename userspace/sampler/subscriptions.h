@@ -36,6 +36,8 @@ class Subscription {
 
   // For each event. With thinning, the share of its firings that would have been this one's.
   std::vector<Unsampled> unsampled();
+  // The lowest rate at which it got a sample, if that was below the one that it asked for.
+  std::optional<uint32_t> lowered_hz() const { return lowered_hz_; }
   uint64_t stacks_finished_late() const { return stacks_finished_late_; }
 
  private:
@@ -63,6 +65,7 @@ class Subscription {
   int64_t end_ns_ = INT64_MAX;
   std::vector<Account> accounts_;
   std::shared_ptr<BpfLink> fork_link_;
+  std::optional<uint32_t> lowered_hz_;
   uint64_t stacks_finished_late_ = 0;
 };
 

@@ -75,8 +75,6 @@ void SendChunks(JobContext& job, const FileRequest& request, const absl::StatusO
     const uint32_t chunk = request.first_extra + i;
     if (request.extras[i] && builder.HasCode(chunk)) sent += send(chunk);
   }
-  job.Reply(
-      JobMessage(FileReply{FileReply::kCost}, JobMessage(ReadClockNs(CLOCK_PROCESS_CPUTIME_ID))));
 }
 
 }  // namespace

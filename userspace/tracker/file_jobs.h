@@ -47,7 +47,6 @@ struct FileReply {
     kChunk,      // followed by its bytes
     kHash,       // followed by it
     kHashAndCopy,
-    kCost,  // followed by the CPU time that building took, in nanoseconds
   };
   Kind kind = kNotNative;
   uint32_t chunk = 0;

@@ -32,7 +32,6 @@ struct FileLoader::Attempt {
   std::optional<OpenReply> opened;
   bool is_right_file = false;
   bool has_wanted = false;
-  int64_t cost_ns = 0;
   Fd copy;
 };
 
@@ -105,10 +104,6 @@ void FileLoader::TakeChunkReply(Attempt& attempt, absl::string_view reply) {
   if (head->kind == FileReply::kBuildId && IsBuildId(reply)) {
     file.binary.build_id = std::string(reply);
   }
-  if (head->kind == FileReply::kCost) {
-    attempt.cost_ns =
-        std::clamp<int64_t>(TakeJobMessageHead<int64_t>(reply).value_or(0), 0, kLoadTimeLimitNs);
-  }
   if (head->kind != FileReply::kChunk) return;
 
   // Only what was asked for, and once: a subverted job must not flush the store.
@@ -125,7 +120,6 @@ void FileLoader::TakeChunkReply(Attempt& attempt, absl::string_view reply) {
 void FileLoader::EndLoad(const Attempt& attempt) {
   MappedFile& file = *attempt.file;
   file.is_building = false;
-  building_ns_ += attempt.cost_ns;
   if (attempt.has_wanted || file.has_no_tables) return;
   // A file that stopped its parser will most likely do so again, at the cost of a whole job.
   file.retry_ns = MonotonicNs() + (attempt.is_right_file ? kRetryCorruptAfterNs : kRetryAfterNs);

@@ -23,9 +23,6 @@ class FileLoader {
   // asks again, after any job's progress, until they are there or the file is unreadable.
   void Load(const Mapping& mapping, uint64_t offset, const Process& process, uint32_t tid);
 
-  // The CPU time that jobs have spent on tables, as they report it.
-  int64_t building_ns() const { return building_ns_; }
-
  private:
   struct Attempt;
 
@@ -43,7 +40,6 @@ class FileLoader {
   TableStore& store_;
   const BinaryCache& cache_;
   std::deque<std::shared_ptr<MappedFile>> waiting_hashes_;
-  int64_t building_ns_ = 0;
 };
 
 }  // namespace wideprof
