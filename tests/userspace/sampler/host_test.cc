@@ -9,7 +9,7 @@
 namespace wideprof {
 namespace {
 
-using std::string_literals::operator""s;  // NOLINT(misc-unused-using-decls): it is used
+using std::string_literals::operator""s;
 
 TEST(CanReadUserMemorySafely, KnowsTheKernelsThatCanDeadlock) {
   EXPECT_FALSE(CanReadUserMemorySafely("6.1.0-9-amd64", "#1 SMP Debian 6.1.27-1 (2023-05-08)"));
