@@ -23,7 +23,8 @@ std::vector<std::string> Parameters::Take(absl::string_view name) {
   std::vector<std::string> values;
   for (auto& pair : rest_) {
     // A collector has no cursor in its first round.
-    if (pair.first == name && !(name == "after" && pair.second.empty())) values.push_back(std::move(pair.second));
+    if (pair.first == name && !(name == "after" && pair.second.empty()))
+      values.push_back(std::move(pair.second));
   }
   std::erase_if(rest_, [name](const auto& pair) { return pair.first == name; });
   return values;

@@ -84,9 +84,9 @@ struct BinaryRequest {
 struct HealthRequest {};
 struct MetricsRequest {};
 
-using Request = std::variant<ProfileRequest, StatRequest, EndRequest, HistoryRequest,
-                             DumpListRequest, DumpRequest, BinaryRequest, HealthRequest,
-                             MetricsRequest>;
+using Request =
+    std::variant<ProfileRequest, StatRequest, EndRequest, HistoryRequest, DumpListRequest,
+                 DumpRequest, BinaryRequest, HealthRequest, MetricsRequest>;
 
 // A request as HTTP has it.
 struct Call {

@@ -2,7 +2,8 @@
 // connection goes to a confined job of its own (connection_job.h), which does TLS, parses one
 // request, and passes on a small message. Everything here runs on the event loop and never blocks.
 //
-//   http::Server server(loop, runner, identify, [](http::Request request, http::Exchange exchange) {
+//   http::Server server(loop, runner, identify, [](http::Request request, http::Exchange exchange)
+//   {
 //     exchange.Respond({.body = "hello\n"});
 //   });
 //   RETURN_IF_ERROR(server.Listen({.socket_path = "/run/wideprof/socket"}));

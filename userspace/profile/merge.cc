@@ -4,7 +4,6 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
-#include "userspace/base/text.h"
 
 namespace wideprof {
 namespace {
@@ -122,8 +121,7 @@ class Merger {
     for (Binary& binary : profile.binaries) {
       const bool hashed = !binary.sha256.empty();
       const auto [entry, added] = binary_ids_.try_emplace(
-          {binary.kind, binary.sha256, hashed ? std::string(BaseName(binary.path)) : binary.path,
-           hashed ? "" : binary.build_id},
+          {binary.kind, binary.sha256, hashed ? "" : binary.path, hashed ? "" : binary.build_id},
           merged_.binaries.size());
       if (added) merged_.binaries.push_back(std::move(binary));
       binaries.push_back(entry->second);
