@@ -101,12 +101,8 @@ absl::Status LiveRequests::Begin(Live& live, const Wish& wish, Target target) {
     live.end_ns = MonotonicNs() + live.ticket.duration_ns;
   }
   grant.notices = live.measurement->notices();
-  const uint32_t usual_hz = api::ProfileRequest().frequency_hz;
-  if (!wish.demand.events.empty() && wish.demand.frequency_hz == 0 && wish.demand.period == 0 &&
-      live.ticket.frequency_hz < usual_hz) {
-    grant.notices.push_back(
-        absl::StrCat("the daemon's limit lowers the rate to ", live.ticket.frequency_hz, " Hz"));
-  }
+  if (!wish.demand.events.empty() && wish.demand.period == 0)
+    grant.frequency_hz = live.ticket.frequency_hz;
   api::Headers headers = api::ToHeaders(grant);
   headers.emplace_back("Content-Type", live.measurement->content_type());
   live.call.Audit(200, absl::StrCat("request ", grant.request_id, ": ", grant.target));

@@ -82,7 +82,8 @@ absl::StatusOr<Target> Judge(const DaemonConfig& config, const Caller& caller,
 }  // namespace
 
 void LookUpTasks(Core& core, const Caller& caller, const Visibility& visibility,
-                 const TargetRequest& target, std::function<void(absl::StatusOr<Target>)> on_done) {
+                 const TargetRequest& target,
+                 const std::function<void(absl::StatusOr<Target>)>& on_done) {
   const uint32_t pid_namespace = caller.remote ? 0 : caller.pid_namespace;
   TargetRequest asked = target;
   const std::vector<uint32_t*> ids = IdsIn(asked);

@@ -14,6 +14,7 @@ namespace wideprof {
 // Calls back once, now or from the loop, with the target in our own numbering and its descendants,
 // or with why the caller may not have it. `caller` and `visibility` are copied.
 void LookUpTasks(Core& core, const Caller& caller, const Visibility& visibility,
-                 const TargetRequest& target, std::function<void(absl::StatusOr<Target>)> on_done);
+                 const TargetRequest& target,
+                 const std::function<void(absl::StatusOr<Target>)>& on_done);
 
 }  // namespace wideprof

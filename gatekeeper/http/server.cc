@@ -7,6 +7,7 @@
 #include "absl/strings/str_cat.h"
 #include "gatekeeper/http/connection.h"
 #include "gatekeeper/http/connection_job.h"
+#include "userspace/base/client_socket.h"
 #include "userspace/base/clock.h"
 
 namespace wideprof::http {
@@ -84,10 +85,11 @@ int Server::port(Door door) const {
 
 void Server::Accept(Fd socket, Door door) {
   // Only a Unix socket shows this: the client has gone already, so nobody need be forked for it.
-  if (pollfd state = {socket.get()}; poll(&state, 1, 0) == 1) return;
-  if (const absl::Status status = StartConnection(socket.get(), door); !status.ok()) {
-    Refuse(std::move(socket), door, status);
+  if (pollfd state = {socket.get()}; poll(&state, 1, 0) != 1) {
+    const absl::Status status = StartConnection(socket.get(), door);
+    if (!status.ok()) return Refuse(std::move(socket), door, status);
   }
+  CloseWithoutWaiting(std::move(socket));
 }
 
 absl::Status Server::StartConnection(int socket, Door door) {
@@ -137,9 +139,13 @@ void Server::Refuse(Fd socket, Door door, const absl::Status& reason) {
   const std::string response = CannedResponse(reason);
   send(socket.get(), response.data(), response.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
   shutdown(socket.get(), SHUT_WR);
-  if (refused_.size() == kMaxRefusedKept) refused_.pop_front();
   refused_.push_back(std::move(socket));
-  refused_timer_ = loop_.At(MonotonicNs() + kSecondNs, [this] { refused_.clear(); });
+  const auto close_down_to = [this](size_t count) {
+    for (; refused_.size() > count; refused_.pop_front())
+      CloseWithoutWaiting(std::move(refused_.front()));
+  };
+  close_down_to(kMaxRefusedKept);
+  refused_timer_ = loop_.At(MonotonicNs() + kSecondNs, [close_down_to] { close_down_to(0); });
 }
 
 absl::Status CheckCredentials(JobRunner& runner, const TlsCredentials& tls) {

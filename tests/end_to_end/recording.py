@@ -15,6 +15,7 @@ from end_to_end.samples import read_samples
 CHAIN = "main Run LargeFrame VariableFrame * Compare Leaf"
 TWIN_A = "main Run SpinA"
 TWIN_B = "main Run SpinB"
+WRONG_FRAMES = "stacks that never were"
 
 # Chance exceeds this many standard deviations about once in 150,000 checks.
 _SIGMAS = 4.5
@@ -108,7 +109,7 @@ class Recording:
 
     def expect_no_wrong_frame(self, process, *chains):
         wrong = [s for s in self.of(process) if not any(map(s.could_be_in, chains))]
-        assert not wrong, f"stacks that never were:{_heaviest(wrong)}"
+        assert not wrong, f"{WRONG_FRAMES}:{_heaviest(wrong)}"
 
     def expect_complete(self, process, share=0.995):
         """Allows for that share, and two samples more, since most recordings are short."""

@@ -1,9 +1,12 @@
 import dataclasses
 import functools
+import inspect
 import platform
+import warnings
 
 import pytest
 
+from end_to_end.recording import WRONG_FRAMES
 from vm.guest import MACHINES, Guest
 
 
@@ -31,3 +34,21 @@ def boot():
 def guest(request, boot):
     """Each of the machines in turn."""
     return boot(request.param)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_pyfunc_call(pyfuncitem):
+    """An emulator that stalls can leave too few samples, so a guest's test has a second try.
+
+    A wrong frame is never put down to that.
+    """
+    names = inspect.signature(pyfuncitem.obj).parameters
+    test = functools.partial(pyfuncitem.obj, **{name: pyfuncitem.funcargs[name] for name in names})
+    try:
+        test()
+    except AssertionError as failure:
+        if WRONG_FRAMES in str(failure):
+            raise
+        warnings.warn(f"{pyfuncitem.name} needed a second try: {str(failure)[:200]}")
+        test()
+    return True

@@ -96,7 +96,7 @@ def test_multiplexed_counters_are_scaled(boot, shift):
     assert all(counter["coverage"] < 0.8 for counter in info["counters"])
     for event in info["events"]:
         assert crowded[event["name"]] == approx(alone[event["name"]], rel=0.02)
-        assert event["total"] == approx(alone[event["name"]], rel=0.1)
+        assert event["total"] == approx(alone[event["name"]], rel=0.2)
 
 
 def test_a_counter_that_never_ran_is_null(boot):

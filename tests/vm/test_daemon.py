@@ -24,7 +24,7 @@ def test_a_user_and_root_are_served(boot, name):
     found = Machine(guest.run, hz=199, ms=400).record(
         """
         modprobe unix_diag
-        mkdir /run
+        mkdir -p /run
         printf '[limits]\\ncpu_budget_percent = 100\\n' >config
         : >log
         wideprofd --config config --state-dir state 2>>log &

@@ -120,10 +120,11 @@ def test_a_starved_reader_counts_its_losses_and_recovers(machine):
         echo +cpu >/sys/fs/cgroup/cgroup.subtree_control
         mkdir $group
         start_recording -p $$
-        recursion 2000 $MS
+        recursion 2000 $((MS * 10)) &
+        sleep 1.5
         echo $recorder >$group/cgroup.procs
         echo 1000 1000000 >$group/cpu.max
-        recursion 2000 $((MS * 5))
+        wait $!
         echo max >$group/cpu.max
         sleep 0.3
         chain $MS

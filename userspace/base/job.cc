@@ -14,6 +14,7 @@
 #include <cstring>
 
 #include "absl/container/inlined_vector.h"
+#include "userspace/base/client_socket.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/confine.h"
 
@@ -129,16 +130,18 @@ int KeepOnlyDescriptor(int socket) {
     }
     auto& slots = live_jobs[static_cast<int>(message.order.kind)];
     auto* const slot = std::find(std::begin(slots), std::end(slots), 0);
-    if (slot == std::end(slots)) continue;
-    sigprocmask(SIG_SETMASK, &child_ended, nullptr);  // it must have its slot before it is reaped
-    const pid_t job = fork();
-    if (job > 0) *slot = job;
-    sigprocmask(SIG_SETMASK, &none, nullptr);
-    if (job == 0) {
-      close(socket);
-      signal(SIGCHLD, SIG_DFL);
-      RunJob(message.order, std::move(files));
+    if (slot != std::end(slots)) {
+      sigprocmask(SIG_SETMASK, &child_ended, nullptr);  // it must have its slot before it is reaped
+      const pid_t job = fork();
+      if (job > 0) *slot = job;
+      sigprocmask(SIG_SETMASK, &none, nullptr);
+      if (job == 0) {
+        close(socket);
+        signal(SIGCHLD, SIG_DFL);
+        RunJob(message.order, std::move(files));
+      }
     }
+    if (message.order.kind == JobKind::kConnection) CloseWithoutWaiting(std::move(files[0]));
   }
 }
 

@@ -64,6 +64,7 @@ void AppendBareFunction(absl::string_view code, uint64_t address, std::vector<Ru
 }
 
 wp_rule Corrected(const wp_rule& rule) { return rule; }
+bool IsHint(absl::string_view /*instruction*/) { return false; }
 
 // Instructions can't be told apart without decoding them all, so frame pointers have to do.
 std::vector<RuleSpan> InferRules(const ElfFile& /*elf*/) { return {}; }
@@ -109,6 +110,9 @@ wp_rule Corrected(wp_rule rule) {
   }
   return rule;
 }
+
+// nop, bti and the like.
+bool IsHint(absl::string_view instruction) { return absl::EndsWith(instruction, "\x03\xd5"); }
 
 std::vector<RuleSpan> InferRules(const ElfFile& elf) { return InferArm64Rules(elf); }
 
@@ -196,7 +200,15 @@ std::vector<RuleSpan> KnownCode::Complete(const std::vector<RuleSpan>& spans,
   for (RuleSpan span : spans) {
     span.begin = std::max(span.begin, next);  // corrupt tables may overlap
     if (span.begin >= span.end) continue;
-    span.rule = Corrected(span.rule);
+    if (const wp_rule corrected = Corrected(span.rule); !IsSame(corrected, span.rule)) {
+      span.rule = corrected;
+      // The function's first instruction does nothing, and its rule has the same fault.
+      if (!result.empty() && result.back().end == span.begin &&
+          result.back().begin + 4 == span.begin && result.back().begin >= address &&
+          IsHint(code.substr(result.back().begin - address, 4))) {
+        result.back().rule = corrected;
+      }
+    }
     if (span.begin > next) {
       FillGap(code.substr(next - address, span.begin - next), next, true, result);
     }
