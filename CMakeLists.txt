@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.25)
 project(wideprof VERSION 0.1.0 LANGUAGES C CXX)
 
 option(WIDEPROF_TESTS "Build the tests and their workloads" OFF)
+option(WIDEPROF_FLEET "Build wideprof-fleet, which a profiled host does not need" ${WIDEPROF_TESTS})
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -68,6 +69,9 @@ add_subdirectory(gatekeeper/spool)
 add_subdirectory(gatekeeper/daemon)
 add_subdirectory(userspace/client)
 add_subdirectory(userspace/cli)
+if(WIDEPROF_FLEET)
+  add_subdirectory(userspace/fleet)
+endif()
 
 if(WIDEPROF_TESTS)
   add_subdirectory(tests)

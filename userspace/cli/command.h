@@ -1,4 +1,4 @@
-// What a subcommand is. Only main.cc includes the argument parser, which is slow to compile.
+// What a subcommand is. Only command.cc includes the argument parser, which is slow to compile.
 #pragma once
 
 #include <memory>
@@ -32,7 +32,14 @@ class Command {
   virtual absl::StatusOr<int> Run() = 0;
 };
 
-// Prints "wideprof: <text>" on stderr.
+// Runs the subcommand that the arguments name, and returns the exit status.
+int RunProgram(const std::string& name, const std::string& summary,
+               const std::vector<std::unique_ptr<Command>>& commands, int argc, char** argv);
+
+// Prints "<program>: <text>" on stderr.
 void PrintNotice(absl::string_view text);
+
+// Writes a command's result to stdout, and returns its exit status.
+absl::StatusOr<int> PrintResult(absl::string_view text);
 
 }  // namespace wideprof

@@ -167,9 +167,4 @@ SymbolSources SymbolSourcesWith(const std::vector<std::string>& symbol_folders) 
   return sources;
 }
 
-absl::StatusOr<int> PrintResult(absl::string_view text) {
-  RETURN_IF_ERROR(WithContext(WriteAll(STDOUT_FILENO, text), "can't write the result"));
-  return 0;
-}
-
 }  // namespace wideprof

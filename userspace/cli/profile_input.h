@@ -49,9 +49,6 @@ class ProfileInput {
   std::vector<std::string> symbol_folders_;
 };
 
-// Writes a command's result to stdout, and returns its exit status.
-absl::StatusOr<int> PrintResult(absl::string_view text);
-
 // For the values of --symbols.
 SymbolSources SymbolSourcesWith(const std::vector<std::string>& symbol_folders);
 

@@ -1,0 +1,3 @@
+# A folder links only to folders above it in this list.
+add_subdirectory(raw)
+add_subdirectory(cli)

@@ -1,0 +1,5 @@
+file(GLOB sources CONFIGURE_DEPENDS *.cc)
+add_executable(wideprof-fleet ${sources})
+get_property(libraries GLOBAL PROPERTY WIDEPROF_LIBRARIES)
+list(FILTER libraries INCLUDE REGEX "^wideprof_fleet_")
+target_link_libraries(wideprof-fleet PRIVATE wideprof_command ${libraries})

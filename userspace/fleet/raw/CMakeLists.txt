@@ -1,0 +1,1 @@
+wideprof_library(fleet_raw wideprof_elf)
