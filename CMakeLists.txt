@@ -51,6 +51,7 @@ endfunction()
 
 # A folder links only to folders above it in this list.
 add_subdirectory(userspace/base)
+add_subdirectory(userspace/config)
 add_subdirectory(userspace/profile)
 add_subdirectory(userspace/elf)
 add_subdirectory(userspace/symbolize)

@@ -75,6 +75,12 @@ uint64_t ParseWindowPrefix(absl::string_view prefix) {
   return le64toh(little);
 }
 
+std::string BearerTokenOf(absl::string_view authorization) {
+  constexpr absl::string_view kBearer = "Bearer ";
+  if (!absl::StartsWithIgnoreCase(authorization, kBearer)) return "";
+  return std::string(absl::StripAsciiWhitespace(authorization.substr(kBearer.size())));
+}
+
 Response ToResponse(const absl::Status& failure, int64_t retry_after_ns) {
   Response response = {.status = 500, .body = OneLine(failure.message()) + "\n"};
   for (const auto& [code, http_status] : kHttpStatuses) {

@@ -53,6 +53,9 @@ inline constexpr size_t kWindowPrefixBytes = 8;
 std::string WindowPrefix(uint64_t dump_bytes);
 uint64_t ParseWindowPrefix(absl::string_view prefix);
 
+// From the value of an Authorization header; empty if it has none.
+std::string BearerTokenOf(absl::string_view authorization);
+
 struct Response {
   int status = 200;
   Headers headers;

@@ -8,8 +8,8 @@
 #include <csignal>
 #include <filesystem>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "gatekeeper/api/metrics_text.h"
 #include "userspace/sampler/host.h"
 
 namespace wideprof {
@@ -25,9 +25,7 @@ template <typename... Handlers>
 Overloaded(Handlers...) -> Overloaded<Handlers...>;
 
 std::string AddressOf(const std::optional<ListenAddress>& listen) {
-  if (!listen) return "";
-  return absl::StrContains(listen->ip, ":") ? absl::StrCat("[", listen->ip, "]:", listen->port)
-                                            : absl::StrCat(listen->ip, ":", listen->port);
+  return listen ? listen->ToString() : "";
 }
 
 http::ServerConfig DoorsOf(const DaemonConfig& config, const std::string& socket) {
@@ -202,7 +200,7 @@ void Daemon::Route(const http::Request& request, http::Exchange exchange) {
     status.ok() ? call.Respond({.body = "ok\n"}) : call.Fail(status);
   };
   const auto metrics = [&](const api::MetricsRequest&) {
-    call.Respond({.headers = {{"Content-Type", "text/plain; version=0.0.4"}},
+    call.Respond({.headers = {{"Content-Type", MetricsText::kContentType}},
                   .body = vitals_.Metrics(live_.size(), server_.refused_connections())});
   };
   const auto other = [&](const auto& each) {

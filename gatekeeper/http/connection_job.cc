@@ -8,8 +8,6 @@
 #include <csignal>
 #include <cstring>
 
-#include "absl/strings/ascii.h"
-#include "absl/strings/match.h"
 #include "gatekeeper/http/libraries.h"
 #include "gatekeeper/http/messages.h"
 #include "gatekeeper/http/tls.h"
@@ -129,11 +127,7 @@ absl::StatusOr<ParsedRequest> Relay::Parse(const char* method, const char* path)
       (!length.empty() && length != "0") || !Header(MHD_HTTP_HEADER_TRANSFER_ENCODING).empty()) {
     return absl::InvalidArgumentError("a request has no body. Put its parameters in the URL");
   }
-  constexpr absl::string_view kBearer = "Bearer ";
-  if (const absl::string_view value = Header(MHD_HTTP_HEADER_AUTHORIZATION);
-      absl::StartsWithIgnoreCase(value, kBearer)) {
-    request.bearer_token = std::string(absl::StripAsciiWhitespace(value.substr(kBearer.size())));
-  }
+  request.bearer_token = api::BearerTokenOf(Header(MHD_HTTP_HEADER_AUTHORIZATION));
   const auto add_pair = [](void* query, MHD_ValueKind, const char* name, size_t name_size,
                            const char* value, size_t value_size) {
     static_cast<api::Query*>(query)->emplace_back(absl::string_view(name, name_size),

@@ -59,6 +59,52 @@ union InternetAddress {
 
 }  // namespace
 
+absl::StatusOr<Fd> ListenOn(const std::string& address, const Fd* replaced) {
+  const std::string failure = absl::StrCat("can't listen on ", address);
+  const size_t colon = address.rfind(':');
+  const std::string host(absl::StripSuffix(absl::StripPrefix(address.substr(0, colon), "["), "]"));
+  const std::string port = colon == std::string::npos ? "" : address.substr(colon + 1);
+  const addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV | AI_PASSIVE,
+                          .ai_socktype = SOCK_STREAM};
+  addrinfo* found = nullptr;
+  if (uint32_t number = 0;
+      !absl::SimpleAtoi(port, &number) || number > UINT16_MAX ||
+      getaddrinfo(host.empty() ? nullptr : host.c_str(), port.c_str(), &hints, &found) != 0) {
+    return absl::InvalidArgumentError(
+        absl::StrCat(failure, ": it is not an address and port such as 0.0.0.0:7460 or [::]:7460"));
+  }
+  const absl::Cleanup release = [found] { freeaddrinfo(found); };
+
+  Fd fd(socket(found->ai_family, kSocketType, 0));
+  if (!fd.valid()) return ErrnoError(failure);
+  SetOption(fd, SOL_SOCKET, SO_REUSEADDR, 1);
+  SetOption(fd, IPPROTO_TCP, TCP_NODELAY, 1);
+  // A host that goes without a word is noticed within half a minute.
+  SetOption(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
+  SetOption(fd, IPPROTO_TCP, TCP_KEEPIDLE, 10);
+  SetOption(fd, IPPROTO_TCP, TCP_KEEPINTVL, 5);
+  SetOption(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 30'000);
+  const auto share_port = [&](int is_shared) {
+    if (replaced == nullptr) return;
+    SetOption(fd, SOL_SOCKET, SO_REUSEPORT, is_shared);
+    SetOption(*replaced, SOL_SOCKET, SO_REUSEPORT, is_shared);
+  };
+  share_port(1);
+  absl::Cleanup stop_sharing = [&] { share_port(0); };
+  if (bind(fd.get(), found->ai_addr, found->ai_addrlen) != 0 || listen(fd.get(), SOMAXCONN) != 0) {
+    return ErrnoError(failure);
+  }
+  std::move(stop_sharing).Invoke();
+  return fd;
+}
+
+int PortOf(int socket) {
+  InternetAddress address{};
+  socklen_t size = sizeof address;
+  getsockname(socket, &address.any, &size);
+  return ntohs(address.any.sa_family == AF_INET6 ? address.v6.sin6_port : address.v4.sin_port);
+}
+
 absl::StatusOr<std::unique_ptr<Listener>> Listener::OnPath(EventLoop& loop, const std::string& path,
                                                            OnAccept on_accept) {
   const std::string failure = absl::StrCat("can't listen on ", path);
@@ -86,54 +132,15 @@ absl::StatusOr<std::unique_ptr<Listener>> Listener::OnAddress(EventLoop& loop,
                                                               const std::string& address,
                                                               OnAccept on_accept,
                                                               const Listener* replaced) {
-  const std::string failure = absl::StrCat("can't listen on ", address);
-  const size_t colon = address.rfind(':');
-  const std::string host(absl::StripSuffix(absl::StripPrefix(address.substr(0, colon), "["), "]"));
-  const std::string port = colon == std::string::npos ? "" : address.substr(colon + 1);
-  const addrinfo hints = {.ai_flags = AI_NUMERICHOST | AI_NUMERICSERV | AI_PASSIVE,
-                          .ai_socktype = SOCK_STREAM};
-  addrinfo* found = nullptr;
-  if (uint32_t number = 0;
-      !absl::SimpleAtoi(port, &number) || number > UINT16_MAX ||
-      getaddrinfo(host.empty() ? nullptr : host.c_str(), port.c_str(), &hints, &found) != 0) {
-    return absl::InvalidArgumentError(
-        absl::StrCat(failure, ": it is not an address and port such as 0.0.0.0:7460 or [::]:7460"));
-  }
-  const absl::Cleanup release = [found] { freeaddrinfo(found); };
-
   std::unique_ptr<Listener> listener(new Listener(loop, std::move(on_accept)));
-  const Fd& fd = listener->socket_ = Fd(socket(found->ai_family, kSocketType, 0));
-  if (!fd.valid()) return ErrnoError(failure);
-  SetOption(fd, SOL_SOCKET, SO_REUSEADDR, 1);
-  SetOption(fd, IPPROTO_TCP, TCP_NODELAY, 1);
-  // A host that goes without a word is noticed within half a minute.
-  SetOption(fd, SOL_SOCKET, SO_KEEPALIVE, 1);
-  SetOption(fd, IPPROTO_TCP, TCP_KEEPIDLE, 10);
-  SetOption(fd, IPPROTO_TCP, TCP_KEEPINTVL, 5);
-  SetOption(fd, IPPROTO_TCP, TCP_USER_TIMEOUT, 30'000);
-  const auto share_port = [&](int is_shared) {
-    if (replaced == nullptr) return;
-    SetOption(fd, SOL_SOCKET, SO_REUSEPORT, is_shared);
-    SetOption(replaced->socket_, SOL_SOCKET, SO_REUSEPORT, is_shared);
-  };
-  share_port(1);
-  const absl::Cleanup stop_sharing = [&] { share_port(0); };
-  if (bind(fd.get(), found->ai_addr, found->ai_addrlen) != 0 || listen(fd.get(), SOMAXCONN) != 0) {
-    return ErrnoError(failure);
-  }
+  ASSIGN_OR_RETURN(listener->socket_,
+                   ListenOn(address, replaced == nullptr ? nullptr : &replaced->socket_));
   RETURN_IF_ERROR(listener->Watch());
   return listener;
 }
 
 Listener::~Listener() {
   if (!path_.empty()) unlink(path_.c_str());
-}
-
-int Listener::port() const {
-  InternetAddress address{};
-  socklen_t size = sizeof address;
-  getsockname(socket_.get(), &address.any, &size);
-  return ntohs(address.any.sa_family == AF_INET6 ? address.v6.sin6_port : address.v4.sin_port);
 }
 
 absl::Status Listener::Watch() {

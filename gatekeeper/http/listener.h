@@ -14,6 +14,10 @@ namespace wideprof::http {
 enum class Door { kLocal, kRemote, kMetrics };  // a Unix socket, TLS, and plain TCP
 inline constexpr size_t kDoorCount = 3;
 
+// A TCP socket that does not block. It may share its port with `replaced`, and with no other.
+absl::StatusOr<Fd> ListenOn(const std::string& address, const Fd* replaced = nullptr);
+int PortOf(int socket);
+
 class Listener {
  public:
   using OnAccept = std::function<void(Fd socket)>;
@@ -21,14 +25,13 @@ class Listener {
   // The socket has mode 0666. A stale one is replaced; a live one, or another kind of file, is not.
   static absl::StatusOr<std::unique_ptr<Listener>> OnPath(EventLoop& loop, const std::string& path,
                                                           OnAccept on_accept);
-  // It may share its port with the listener that it is about to replace, and with no other.
   static absl::StatusOr<std::unique_ptr<Listener>> OnAddress(EventLoop& loop,
                                                              const std::string& address,
                                                              OnAccept on_accept,
                                                              const Listener* replaced = nullptr);
   ~Listener();
 
-  int port() const;
+  int port() const { return PortOf(socket_.get()); }
 
  private:
   Listener(EventLoop& loop, OnAccept on_accept) : loop_(loop), on_accept_(std::move(on_accept)) {}

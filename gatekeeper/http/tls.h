@@ -15,6 +15,7 @@ absl::Status ParseCredentials(const TlsCredentials& tls);
 
 // The subject of the client's certificate; empty if it showed none. Fails unless the certificate
 // is from the client CA, in date, and fit for a client.
-absl::StatusOr<std::string> VerifiedSubject(gnutls_session_t session);
+absl::StatusOr<std::string> VerifiedSubject(gnutls_session_t session,
+                                            std::string* common_name = nullptr);
 
 }  // namespace wideprof::http

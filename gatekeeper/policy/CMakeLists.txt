@@ -1,3 +1,1 @@
-pkg_check_modules(toml REQUIRED IMPORTED_TARGET tomlplusplus)
-wideprof_library(policy wideprof_sampler)
-target_link_libraries(wideprof_policy PRIVATE PkgConfig::toml)
+wideprof_library(policy wideprof_config wideprof_sampler)

@@ -9,10 +9,10 @@
 #include <sys/socket.h>
 
 #include "absl/strings/str_cat.h"
-#include "gatekeeper/policy/credentials.h"
 #include "gatekeeper/policy/peer_socket.h"
 #include "gatekeeper/policy/task_folder.h"
 #include "userspace/base/text.h"
+#include "userspace/config/credentials.h"
 
 namespace wideprof {
 namespace {

@@ -1,22 +1,16 @@
 #include "gatekeeper/policy/config.h"
 
-#include <arpa/inet.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
 
-#include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
-#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/strip.h"
 #include "gatekeeper/policy/accounts.h"
-#include "gatekeeper/policy/config_section.h"
-#include "gatekeeper/policy/credentials.h"
 #include "userspace/base/file.h"
 #include "userspace/base/text.h"
-#include "userspace/base/units.h"
+#include "userspace/config/credentials.h"
 #include "userspace/sampler/event_names.h"
 
 namespace wideprof {
@@ -25,70 +19,9 @@ namespace {
 constexpr int64_t kMaxFrequencyHz = 20'000;
 constexpr int64_t kMaxPeriod = 1'000'000'000'000;
 constexpr size_t kMaxConfigBytes = 1 << 20;
-constexpr size_t kMaxLabels = 64;
 constexpr char kUsualGroup[] = "wideprof";
 
 using Folder = std::filesystem::path;
-
-absl::Status Wrong(const auto&... words) {
-  return absl::FailedPreconditionError(absl::StrCat(words...));
-}
-
-// These two turn a function from text to a StatusOr into a ConfigSection::TextParser.
-auto Into(auto& value, auto parse) {
-  return [&value, parse](const std::string& text) -> absl::Status {
-    ASSIGN_OR_RETURN(value, parse(text));
-    return absl::OkStatus();
-  };
-}
-auto Onto(auto& list, auto parse) {
-  return [&list, parse](const std::string& text) { return Into(list.emplace_back(), parse)(text); };
-}
-
-absl::StatusOr<int64_t> ParseDurationOrDays(absl::string_view text) {
-  const bool is_days = absl::ConsumeSuffix(&text, "d");
-  return ParseDurationNs(text, is_days ? 86'400 * kSecondNs : kSecondNs);
-}
-
-auto DurationBetween(const char* min, const char* max) {
-  return [=](const std::string& text) -> absl::StatusOr<int64_t> {
-    const int64_t ns = ParseDurationOrDays(text).value_or(0);
-    if (ns >= *ParseDurationOrDays(min) && ns <= *ParseDurationOrDays(max)) return ns;
-    return Wrong("write a duration from \"", min, "\" to \"", max, "\"");
-  };
-}
-
-absl::StatusOr<uint64_t> ParseSpoolLimit(const std::string& text) {
-  const std::string lower = absl::AsciiStrToLower(text);
-  absl::string_view number = lower;
-  const bool is_binary = absl::ConsumeSuffix(&number, "ib") || !absl::ConsumeSuffix(&number, "b");
-  double unit = 1;
-  double larger = 1;
-  for (const char* prefix : {"k", "m", "g", "t"}) {
-    larger *= is_binary ? 1024 : 1000;
-    if (unit == 1 && absl::ConsumeSuffix(&number, prefix)) unit = larger;
-  }
-  double count = 0;
-  if (absl::SimpleAtod(number, &count) && count * unit >= 0x1p13 && count * unit <= 0x1p44) {
-    return static_cast<uint64_t>(count * unit);
-  }
-  return Wrong(R"(write a size from "8KiB" to "16TiB", such as "500MB")");
-}
-
-absl::StatusOr<ListenAddress> ParseListenAddress(const std::string& text) {
-  const size_t colon = text.rfind(':');
-  absl::string_view host = absl::string_view(text).substr(0, colon);
-  const bool is_v6 = absl::ConsumePrefix(&host, "[") && absl::ConsumeSuffix(&host, "]");
-  const std::string ip(host == "localhost" ? "127.0.0.1" : host);
-  in6_addr parsed;
-  uint32_t port = 0;
-  if (colon == std::string::npos ||
-      inet_pton(is_v6 ? AF_INET6 : AF_INET, ip.c_str(), &parsed) != 1 ||
-      !absl::SimpleAtoi(text.substr(colon + 1), &port) || port > UINT16_MAX) {
-    return Wrong(R"(write an IP address and a port, such as "127.0.0.1:7460" or "[::]:7460")");
-  }
-  return ListenAddress{ip, static_cast<uint16_t>(port)};
-}
 
 absl::StatusOr<std::string> ParseCgroup(const std::string& text) {
   if (!absl::StartsWith(text, "/") || absl::StartsWith(text, "/sys/fs/cgroup") ||
@@ -159,18 +92,8 @@ void ReadContinuous(ConfigSection& in, ContinuousConfig& continuous) {
   in.Integer("frequency_hz", 1, kMaxFrequencyHz, continuous.frequency_hz);
   in.Text("window", Into(continuous.window_ns, DurationBetween("100ms", "1h")));
   in.Text("retention", Into(continuous.retention_ns, DurationBetween("1s", "366d")));
-  in.Text("spool_limit", Into(continuous.spool_limit_bytes, ParseSpoolLimit));
+  in.Text("spool_limit", Into(continuous.spool_limit_bytes, SizeBetween("8KiB", "16TiB")));
   in.Require(!continuous.events.empty(), "events", "there are no events. Write enabled = false");
-}
-
-void ReadLabels(ConfigSection& in, std::map<std::string, std::string>& labels) {
-  for (const std::string& key : in.keys()) {
-    in.Text(key.c_str(), [&](const std::string& text) {
-      labels[key] = text;
-      return labels.size() <= kMaxLabels ? absl::OkStatus()
-                                         : Wrong("write at most ", kMaxLabels, " labels");
-    });
-  }
 }
 
 absl::Status AddRight(const std::string& name, Rights& rights) {
@@ -185,11 +108,11 @@ absl::Status AddRight(const std::string& name, Rights& rights) {
   return absl::OkStatus();
 }
 
-void ReadClient(ConfigSection& in, const Folder& folder, RemoteConfig& remote) {
+void ReadClient(ConfigSection& in, RemoteConfig& remote) {
   RemoteClient client;
-  in.Text("token_file", Into(client.token_sha256, [&](const std::string& name) {
+  in.Path("token_file", Into(client.token_sha256, [&](const std::string& name) {
             client.name = Folder(name).filename();
-            return ReadTokenHash(folder / name);
+            return ReadTokenHash(name);
           }));
   in.Text("subject", [&](const std::string& text) {
     client.name = client.subject = text;
@@ -216,16 +139,13 @@ void ReadClient(ConfigSection& in, const Folder& folder, RemoteConfig& remote) {
   remote.clients.push_back(std::move(client));
 }
 
-void ReadRemote(ConfigSection& in, const Folder& folder, RemoteConfig& remote) {
-  const auto read_certificate = [&](const auto& name) { return ReadCertificate(folder / name); };
-  const auto read_key = [&](const auto& name) {
-    return ReadKey(folder / name, remote.certificate_pem);
-  };
+void ReadRemote(ConfigSection& in, RemoteConfig& remote) {
+  const auto read_key = [&](const auto& name) { return ReadKey(name, remote.certificate_pem); };
   in.Text("listen", Into(remote.listen, ParseListenAddress));
-  in.Text("certificate", Into(remote.certificate_pem, read_certificate));
-  in.Text("key", Into(remote.key_pem, read_key));
-  in.Text("client_ca", Into(remote.client_ca_pem, read_certificate));
-  in.RepeatedSection("client", [&](auto& client) { ReadClient(client, folder, remote); });
+  in.Path("certificate", Into(remote.certificate_pem, ReadCertificate));
+  in.Path("key", Into(remote.key_pem, read_key));
+  in.Path("client_ca", Into(remote.client_ca_pem, ReadCertificate));
+  in.RepeatedSection("client", [&](auto& client) { ReadClient(client, remote); });
   if (!remote.listen) return;
   in.Require(!remote.certificate_pem.empty() && !remote.key_pem.empty(), "listen",
              "it listens only with TLS. Add certificate and key");
@@ -233,7 +153,7 @@ void ReadRemote(ConfigSection& in, const Folder& folder, RemoteConfig& remote) {
              "nobody could connect. Add a [[remote.client]] with token_file or subject");
 }
 
-void ReadSections(ConfigSection& top, const Folder& folder, DaemonConfig& config) {
+void ReadSections(ConfigSection& top, DaemonConfig& config) {
   top.Section("access", [&](auto& in) { ReadAccess(in, config.access); });
   top.Section("limits", [&](auto& in) { ReadLimits(in, config.limits); });
   top.Section("continuous", [&](auto& in) { ReadContinuous(in, config.continuous); });
@@ -246,26 +166,15 @@ void ReadSections(ConfigSection& top, const Folder& folder, DaemonConfig& config
       return Wrong("this version can't push. Remove it, and let a collector pull from [remote]");
     });
   });
-  top.Section("remote", [&](auto& in) { ReadRemote(in, folder, config.remote); });
-  top.RefuseUnknownKeys();
+  top.Section("remote", [&](auto& in) { ReadRemote(in, config.remote); });
 }
 
 }  // namespace
 
 absl::StatusOr<DaemonConfig> ParseConfig(absl::string_view text, const std::string& path) {
-  ConfigFile file = {path};
   DaemonConfig config;
   RETURN_IF_ERROR(AddMachineGroup(kUsualGroup, config.access));
-  try {
-    const toml::table table = toml::parse(std::string_view(text.data(), text.size()));
-    ConfigSection top(file, table, "");
-    ReadSections(top, Folder(path).parent_path(), config);
-  } catch (const toml::parse_error& error) {
-    file.Fail(error.source(),
-              absl::StrCat("this is not TOML: ", error.what(),
-                           R"(. Write [section] or key = value, with "text" in quotes)"));
-  }
-  RETURN_IF_ERROR(file.mistake);
+  RETURN_IF_ERROR(ReadToml(text, path, [&](ConfigSection& top) { ReadSections(top, config); }));
   config.subordinate_uids = ParseSubordinateUids(ReadFile("/etc/subuid").value_or(""));
   return config;
 }

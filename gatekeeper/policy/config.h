@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "userspace/base/clock.h"
-#include "userspace/base/status.h"
+#include "userspace/config/values.h"
 
 namespace wideprof {
 
@@ -63,12 +63,6 @@ struct ContinuousConfig {
   int64_t retention_ns = 48 * (3600 * kSecondNs);
   uint64_t spool_limit_bytes = uint64_t{1} << 30;
   bool operator==(const ContinuousConfig&) const = default;
-};
-
-struct ListenAddress {
-  std::string ip;  // numeric, and without brackets
-  uint16_t port = 0;
-  bool operator==(const ListenAddress&) const = default;
 };
 
 struct Rights {

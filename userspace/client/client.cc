@@ -3,7 +3,11 @@
 #include <curl/curl.h>
 #include <sys/epoll.h>
 
+#include <algorithm>
+
 #include "absl/strings/ascii.h"
+#include "absl/strings/match.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_split.h"
 #include "userspace/base/shared_library.h"
@@ -14,6 +18,7 @@ namespace wideprof::client {
 namespace {
 
 constexpr long kConnectLimitMs = 10'000;
+constexpr char kHttpStatusPayload[] = "wideprof/http-status";
 constexpr size_t kMaxHeaders = 200;
 constexpr size_t kMaxRefusalBytes = 4096;
 
@@ -37,18 +42,52 @@ const char* HintFor(CURLcode result) {
              : "";
 }
 
-std::string UrlOf(const Endpoint& endpoint, const api::Call& call) {
-  std::string url = endpoint.url.empty() ? "http://localhost" : endpoint.url;
-  for (const absl::string_view part : absl::StrSplit(call.path, '/', absl::SkipEmpty()))
-    absl::StrAppend(&url, "/", Escape(part));
-  const char* separator = "?";
-  for (const auto& [name, value] : call.query) {
+std::string WithQuery(std::string url, const api::Query& query) {
+  const char* separator = absl::StrContains(url, '?') ? "&" : "?";
+  for (const auto& [name, value] : query) {
     absl::StrAppend(&url, std::exchange(separator, "&"), Escape(name), "=", Escape(value));
   }
   return url;
 }
 
+std::string UrlOf(const Endpoint& endpoint, const api::Call& call) {
+  std::string url = endpoint.url.empty() ? "http://localhost" : endpoint.url;
+  for (const absl::string_view part : absl::StrSplit(call.path, '/', absl::SkipEmpty()))
+    absl::StrAppend(&url, "/", Escape(part));
+  return WithQuery(std::move(url), call.query);
+}
+
+// Its scheme, host and port, for messages: the rest may hold a password.
+std::string OriginOf(absl::string_view url) {
+  const size_t host = url.find("://") + 3;
+  const absl::string_view authority = url.substr(host, url.find_first_of("/?#", host) - host);
+  return absl::StrCat(url.substr(0, host), authority.substr(authority.rfind('@') + 1));
+}
+
+absl::Status Refusal(int http_status, absl::string_view body) {
+  absl::Status status = api::ToStatus(http_status, body);
+  status.SetPayload(kHttpStatusPayload, absl::Cord(absl::StrCat(http_status)));
+  return status;
+}
+
+// Runs one transfer on a loop of its own.
+absl::StatusOr<std::string> Await(auto start) {
+  ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
+  ASSIGN_OR_RETURN(const auto client, Client::Create(*loop));
+  std::optional<absl::StatusOr<std::string>> answer;
+  const Receiver receiver = WholeBody(16 << 20, [&](auto body) { answer = std::move(body); });
+  ASSIGN_OR_RETURN(const auto transfer, start(*client, receiver));
+  while (!answer) loop->RunOnce(INT64_MAX);
+  return *std::move(answer);
+}
+
 }  // namespace
+
+int HttpStatusOf(const absl::Status& failure) {
+  const auto text = std::string(failure.GetPayload(kHttpStatusPayload).value_or(absl::Cord()));
+  int status = 0;
+  return absl::SimpleAtoi(text, &status) ? status : 0;
+}
 
 Receiver WholeBody(size_t max_bytes, std::function<void(absl::StatusOr<std::string>)> on_end) {
   const auto body = std::make_shared<std::string>();
@@ -76,9 +115,11 @@ Client::Transfer::~Transfer() {
   client_.transfers_.erase(id_);
   CURL_(curl_multi_remove_handle)(client_.multi_, curl_);
   CURL_(curl_easy_cleanup)(curl_);
+  CURL_(curl_slist_free_all)(static_cast<curl_slist*>(request_headers_));
 }
 
-void Client::Transfer::Aim(const api::Call& call, int64_t time_limit_ns) {
+void Client::Transfer::Aim(const std::string& method, const std::string& url,
+                           int64_t time_limit_ns) {
   const auto set = [this, setopt = CURL_(curl_easy_setopt)](CURLoption option, auto value) {
     setopt(curl_, option, value);
   };
@@ -88,8 +129,8 @@ void Client::Transfer::Aim(const api::Call& call, int64_t time_limit_ns) {
   static_assert(sizeof error_ >= CURL_ERROR_SIZE);
   set(CURLOPT_ERRORBUFFER, error_);
   set(CURLOPT_PRIVATE, this);
-  set_text(CURLOPT_URL, UrlOf(endpoint_, call));
-  set_text(CURLOPT_CUSTOMREQUEST, call.method);
+  set_text(CURLOPT_URL, url);
+  set_text(CURLOPT_CUSTOMREQUEST, method);
   set(CURLOPT_PROXY, "");
   set(CURLOPT_NOSIGNAL, 1L);
   set(CURLOPT_FRESH_CONNECT, 1L);
@@ -145,9 +186,25 @@ void Client::Transfer::Aim(const api::Call& call, int64_t time_limit_ns) {
   if (!credentials.token.empty()) set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
 }
 
+void Client::Transfer::Load(const api::Headers& headers, std::string body) {
+  const auto set = CURL_(curl_easy_setopt);
+  const auto append = CURL_(curl_slist_append);
+  set(curl_, CURLOPT_PROTOCOLS_STR, "http,https");
+  // Or libcurl would wait for an interim answer before a large body.
+  curl_slist* list = append(nullptr, "Expect:");
+  for (const auto& [name, value] : headers)
+    list = append(list, absl::StrCat(name, value.empty() ? ";" : ": ", value).c_str());
+  request_headers_ = list;
+  set(curl_, CURLOPT_HTTPHEADER, list);
+  request_body_ = std::move(body);
+  if (request_body_.empty()) return;
+  set(curl_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_body_.size()));
+  set(curl_, CURLOPT_POSTFIELDS, request_body_.data());
+}
+
 absl::Status Client::Transfer::DeliverBody(int http_status) {
   if (http_status / 100 != 2) {
-    return bytes_.size() > kMaxRefusalBytes ? api::ToStatus(http_status, bytes_) : absl::OkStatus();
+    return bytes_.size() > kMaxRefusalBytes ? Refusal(http_status, bytes_) : absl::OkStatus();
   }
   if (!std::exchange(has_begun_, true) && receiver_.on_begin)
     RETURN_IF_ERROR(receiver_.on_begin(headers_));
@@ -181,7 +238,7 @@ absl::Status Client::Transfer::Outcome(int http_status) const {
   } else if (error != 0) {
     return ErrnoError(absl::StrCat("can't reach the daemon at ", endpoint_.name()), error);
   }
-  if (has_headers_) RETURN_IF_ERROR(api::ToStatus(http_status, bytes_));
+  if (has_headers_) RETURN_IF_ERROR(Refusal(http_status, bytes_));
   const auto result = static_cast<CURLcode>(*result_);
   if (result == CURLE_OK) return absl::OkStatus();
   if (has_begun_ && result != CURLE_OPERATION_TIMEDOUT) {
@@ -232,7 +289,29 @@ absl::StatusOr<std::unique_ptr<Client::Transfer>> Client::Start(const Endpoint& 
                                                                 Receiver receiver,
                                                                 int64_t time_limit_ns) {
   std::unique_ptr<Transfer> transfer(new Transfer(*this, endpoint, std::move(receiver)));
-  transfer->Aim(call, time_limit_ns);
+  transfer->Aim(call.method, UrlOf(endpoint, call), time_limit_ns);
+  return Add(std::move(transfer));
+}
+
+absl::StatusOr<std::unique_ptr<Client::Transfer>> Client::Start(WebRequest request,
+                                                                Receiver receiver,
+                                                                int64_t time_limit_ns) {
+  if (!absl::StartsWithIgnoreCase(request.url, "http://") &&
+      !absl::StartsWithIgnoreCase(request.url, "https://")) {
+    return absl::InvalidArgumentError("a URL begins with http:// or https://");
+  }
+  for (const auto& [name, value] : request.headers) {
+    if (std::ranges::any_of(name + value, absl::ascii_iscntrl))
+      return absl::InvalidArgumentError("a header can't hold a line break or a control character");
+  }
+  Endpoint server = {.url = OriginOf(request.url), .credentials = std::move(request.credentials)};
+  std::unique_ptr<Transfer> transfer(new Transfer(*this, std::move(server), std::move(receiver)));
+  transfer->Aim(request.method, WithQuery(request.url, request.query), time_limit_ns);
+  transfer->Load(request.headers, std::move(request.body));
+  return Add(std::move(transfer));
+}
+
+absl::StatusOr<std::unique_ptr<Client::Transfer>> Client::Add(std::unique_ptr<Transfer> transfer) {
   if (const CURLMcode code = CURL_(curl_multi_add_handle)(multi_, transfer->curl_);
       code != CURLM_OK) {
     return absl::InternalError(
@@ -281,13 +360,15 @@ void Client::Act(int socket) {
 
 absl::StatusOr<std::string> Fetch(const Endpoint& endpoint, const api::Call& call,
                                   int64_t time_limit_ns) {
-  ASSIGN_OR_RETURN(const auto loop, EventLoop::Create());
-  ASSIGN_OR_RETURN(const auto client, Client::Create(*loop));
-  std::optional<absl::StatusOr<std::string>> answer;
-  const Receiver receiver = WholeBody(16 << 20, [&](auto body) { answer = std::move(body); });
-  ASSIGN_OR_RETURN(const auto transfer, client->Start(endpoint, call, receiver, time_limit_ns));
-  while (!answer) loop->RunOnce(INT64_MAX);
-  return *std::move(answer);
+  return Await([&](Client& client, const Receiver& receiver) {
+    return client.Start(endpoint, call, receiver, time_limit_ns);
+  });
+}
+
+absl::StatusOr<std::string> Fetch(WebRequest request, int64_t time_limit_ns) {
+  return Await([&](Client& client, const Receiver& receiver) {
+    return client.Start(std::move(request), receiver, time_limit_ns);
+  });
 }
 
 }  // namespace wideprof::client

@@ -1,5 +1,5 @@
-// Sends requests to daemons, any number at once, from an event loop. It uses no proxy and follows
-// no redirect.
+// Sends requests to daemons and other HTTP servers, any number at once, from an event loop. It uses
+// no proxy and follows no redirect.
 //
 //   ASSIGN_OR_RETURN(auto client, Client::Create(loop));
 //   ASSIGN_OR_RETURN(auto transfer, client->Start(endpoint, api::ToCall(request), receiver));
@@ -29,6 +29,19 @@ struct Receiver {
 // A receiver that gathers a body of up to `max_bytes`.
 Receiver WholeBody(size_t max_bytes, std::function<void(absl::StatusOr<std::string>)> on_end);
 
+// A request to a server that is not a daemon.
+struct WebRequest {
+  std::string method = "GET";
+  std::string url;       // http:// or https://, with its path, and any query already escaped
+  api::Query query;      // more parameters, to be escaped
+  api::Headers headers;  // such as Content-Type. One with a line break in it is refused
+  std::string body;
+  Credentials credentials;
+};
+
+// The status with which a server refused a request; 0 if `failure` has another cause.
+int HttpStatusOf(const absl::Status& failure);
+
 class Client {
  public:
   // Destroying it abandons the request. It must not outlive the client.
@@ -39,7 +52,8 @@ class Client {
    private:
     friend class Client;
     Transfer(Client& client, Endpoint endpoint, Receiver receiver);
-    void Aim(const api::Call& call, int64_t time_limit_ns);
+    void Aim(const std::string& method, const std::string& url, int64_t time_limit_ns);
+    void Load(const api::Headers& headers, std::string body);
     int ConnectError() const;
     bool RetryIfQueueIsFull();
     void Deliver();
@@ -51,6 +65,8 @@ class Client {
     const Endpoint endpoint_;
     Receiver receiver_;
     void* curl_;
+    void* request_headers_ = nullptr;  // libcurl's list
+    std::string request_body_;
     const int64_t start_ns_ = MonotonicNs();
     int socket_ = -1;  // libcurl's
     absl::Status server_check_;
@@ -71,8 +87,11 @@ class Client {
   // With no time limit, only connecting has one.
   absl::StatusOr<std::unique_ptr<Transfer>> Start(const Endpoint& endpoint, const api::Call& call,
                                                   Receiver receiver, int64_t time_limit_ns = 0);
+  absl::StatusOr<std::unique_ptr<Transfer>> Start(WebRequest request, Receiver receiver,
+                                                  int64_t time_limit_ns);
 
  private:
+  absl::StatusOr<std::unique_ptr<Transfer>> Add(std::unique_ptr<Transfer> transfer);
   explicit Client(EventLoop& loop) : loop_(loop) {}
   static int OnSocketWish(void* curl, int socket, int wish, void* self, void* unused);
   static int OnTimerWish(void* multi, long ms, void* self);
@@ -91,5 +110,6 @@ class Client {
 // Asks for something small, and waits for it.
 absl::StatusOr<std::string> Fetch(const Endpoint& endpoint, const api::Call& call,
                                   int64_t time_limit_ns);
+absl::StatusOr<std::string> Fetch(WebRequest request, int64_t time_limit_ns);
 
 }  // namespace wideprof::client

@@ -1,4 +1,5 @@
-// The files that [remote] names. A failure says what is wrong with one, and the cure.
+// The secrets and certificates that settings name. A failure says what is wrong with one, and the
+// cure.
 #pragma once
 
 #include <string>
@@ -9,6 +10,8 @@ namespace wideprof {
 
 // Tokens are kept and compared as their SHA-256, whose length tells nothing.
 std::string HashOfToken(absl::string_view token);
+// The file must be closed to other users.
+absl::StatusOr<std::string> ReadToken(const std::string& path);
 absl::StatusOr<std::string> ReadTokenHash(const std::string& path);
 
 // Both return the file's text, which is PEM.

@@ -1,4 +1,4 @@
-#include "gatekeeper/policy/credentials.h"
+#include "userspace/config/credentials.h"
 
 #include <fcntl.h>
 #include <openssl/err.h>
@@ -59,7 +59,7 @@ std::string HashOfToken(absl::string_view token) {
   return {std::begin(hash), std::end(hash)};
 }
 
-absl::StatusOr<std::string> ReadTokenHash(const std::string& path) {
+absl::StatusOr<std::string> ReadToken(const std::string& path) {
   ASSIGN_OR_RETURN(const std::string text, ReadCredential(path, true));
   const absl::string_view token = absl::StripAsciiWhitespace(text);
   if (token.size() < kMinTokenBytes || token.size() > kMaxTokenBytes ||
@@ -67,6 +67,11 @@ absl::StatusOr<std::string> ReadTokenHash(const std::string& path) {
     return Unfit(path, "must hold one token of ", kMinTokenBytes, " to ", kMaxTokenBytes,
                  " ASCII characters without spaces. Make one with: openssl rand -hex 32");
   }
+  return std::string(token);
+}
+
+absl::StatusOr<std::string> ReadTokenHash(const std::string& path) {
+  ASSIGN_OR_RETURN(const std::string token, ReadToken(path));
   return HashOfToken(token);
 }
 

@@ -1,8 +1,10 @@
 // Reads typed values from one table of a TOML file. The first mistake is kept, with its line, and
 // later reads do no harm, so a caller checks once, at the end.
+//
+//   RETURN_IF_ERROR(ReadToml(text, path, [&](ConfigSection& top) {
+//     top.Section("limits", [&](ConfigSection& in) { in.Integer("hosts", 1, 100, hosts); });
+//   }));
 #pragma once
-
-#include <toml++/toml.h>
 
 #include <cstdint>
 #include <string>
@@ -13,23 +15,17 @@
 
 namespace wideprof {
 
-struct ConfigFile {
-  // Keeps the mistake unless there is one already.
-  void Fail(const toml::source_region& where, absl::string_view message);
-
-  std::string path;
-  absl::Status mistake;
-};
-
 class ConfigSection {
  public:
   // The failure's message should say what is wrong with the text, and the cure.
   using TextParser = absl::FunctionRef<absl::Status(const std::string&)>;
+  // Keeps the TOML library, which is slow to compile, out of this header.
+  struct Table;
 
-  ConfigSection(ConfigFile& file, const toml::table& table, std::string name)
-      : file_(file), table_(table), name_(std::move(name)) {}
+  explicit ConfigSection(Table& table) : table_(table) {}
 
-  // Each makes its key known, and does nothing more if it is absent. A whole number counts as text.
+  // Each makes its key known, and does nothing more if it is absent. A whole number counts as text,
+  // and so does a date with a time.
   void Flag(const char* key, bool& value);
   void Real(const char* key, double min, double max, double& value);
   template <typename T>
@@ -38,31 +34,28 @@ class ConfigSection {
   }
   void Text(const char* key, TextParser parse);
   void List(const char* key, TextParser parse);
+  // A file's name, which counts from the folder of the TOML file unless it is absolute.
+  void Path(const char* key, TextParser parse);
   // Both refuse the keys that `read` did not ask for.
   void Section(const char* key, absl::FunctionRef<void(ConfigSection&)> read);
   void RepeatedSection(const char* key, absl::FunctionRef<void(ConfigSection&)> read);
 
-  bool Has(const char* key) const { return table_.contains(key); }
+  bool Has(const char* key) const;
   std::vector<std::string> keys() const;
 
   // Fails at the line of `key`, or of the section if it is absent. A misspelt key is the likelier
   // cause, and comes first, so call it after all the reads.
   void Require(bool holds, const char* key, absl::string_view message);
-  void RefuseUnknownKeys();
 
  private:
-  const toml::node* Find(const char* key);
-  std::string FullName(absl::string_view key) const;
-  void Fail(const toml::node& node, const char* key, absl::string_view message);
   int64_t IntegerOr(const char* key, int64_t min, int64_t max, int64_t absent);
-  void ParseText(const toml::node& node, const char* key, TextParser parse);
-  void ReadTable(const toml::table& table, const char* key,
-                 absl::FunctionRef<void(ConfigSection&)> read);
 
-  ConfigFile& file_;
-  const toml::table& table_;
-  const std::string name_;  // empty for the top level
-  std::vector<std::string> known_keys_;
+  Table& table_;
 };
+
+// Hands the top level to `read`, and refuses the sections that it did not ask for. A failure is
+// kFailedPrecondition, and one line that starts with "PATH:LINE: ".
+absl::Status ReadToml(absl::string_view text, const std::string& path,
+                      absl::FunctionRef<void(ConfigSection&)> read);
 
 }  // namespace wideprof

@@ -1,0 +1,3 @@
+pkg_check_modules(threaded_http REQUIRED IMPORTED_TARGET libmicrohttpd>=0.9.73)
+wideprof_library(fleet_listener wideprof_config wideprof_http)
+target_link_libraries(wideprof_fleet_listener PRIVATE PkgConfig::threaded_http)
