@@ -121,6 +121,7 @@ void ChunkDecoder::SetHeader(protozero::pbf_reader& field) {
   Decode(field, header);
   Require(header.start_unix_ns >= 0 && header.start_unix_ns < kMaxStartNs,
           "the start is out of range");
+  Require(header.events.size() <= kMaxEvents, "there are too many events");
   has_header_ = true;
   last_weight_of_event_.resize(header.events.size());
   profile_.totals.unsampled.resize(header.events.size());

@@ -86,7 +86,7 @@ class LineSums {
     const auto [entry, added] = line_of_digest_.try_emplace(
         {absl::Uint128High64(digest), absl::Uint128Low64(digest)}, lines_.size());
     if (added) lines_.push_back({&sample, 0});
-    lines_[entry->second].value += counted_[sample.event] ? 1 : sample.weight;
+    lines_[entry->second].value += counted_[sample.event] ? sample.count : sample.weight;
   }
 
   const std::vector<Line>& lines() const { return lines_; }

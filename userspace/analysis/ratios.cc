@@ -35,7 +35,7 @@ std::optional<double> Divide(const CounterReading& numerator, const CounterReadi
 std::vector<Ratio> RatiosOfCounters(const std::vector<CounterTotal>& counters) {
   std::vector<Event> events;
   for (const CounterTotal& counter : counters) {
-    // A machine has a few. Pairs have 16-bit indexes, whatever a dump claims.
+    // A machine has a few. Pairs have 8-bit indexes, whatever a dump claims.
     if (events.size() < UINT8_MAX) events.push_back({counter.name, "", counter.core_type});
   }
   std::vector<Ratio> ratios;
@@ -87,7 +87,7 @@ std::vector<EventPair> FindEventPairs(const std::vector<Event>& merged,
 
 std::vector<WeightSum> SumWeights(absl::Span<const Sample> samples, size_t events) {
   std::vector<WeightSum> sums(events);
-  for (const Sample& sample : samples) sums[sample.event].Add(sample.weight);
+  for (const Sample& sample : samples) sums[sample.event].Add(sample);
   return sums;
 }
 

@@ -56,14 +56,20 @@ std::optional<double> Divide(const CounterReading& numerator, const CounterReadi
 // One for each pair of counters that is there.
 std::vector<Ratio> RatiosOfCounters(const std::vector<CounterTotal>& counters);
 
+// What a sample adds to the variance of a sum. Those that it stands for are taken to be alike.
+inline double SquaredWeights(const Sample& sample) {
+  const auto weight = static_cast<double>(sample.weight);
+  return sample.count <= 1 ? weight * weight : weight * weight / sample.count;
+}
+
 // Of one event's samples.
 struct WeightSum {
   double weights = 0;
   double squares = 0;
 
-  void Add(uint64_t weight) {
-    weights += static_cast<double>(weight);
-    squares += static_cast<double>(weight) * static_cast<double>(weight);
+  void Add(const Sample& sample) {
+    weights += static_cast<double>(sample.weight);
+    squares += SquaredWeights(sample);
   }
 };
 

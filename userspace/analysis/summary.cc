@@ -31,9 +31,9 @@ Summary Summarize(const Profile& profile, absl::string_view event) {
   for (const Event& known : events) chosen.push_back(event.empty() || known.name == event);
   for (const Sample& sample : profile.samples) {
     summary.first_sample_us = std::min(summary.first_sample_us.value_or(INT64_MAX), sample.time_us);
-    ++summary.events[sample.event].samples;
+    summary.events[sample.event].samples += sample.count;
     summary.events[sample.event].total += sample.weight;
-    summary.stacks[static_cast<size_t>(sample.end)] += chosen[sample.event];
+    summary.stacks[static_cast<size_t>(sample.end)] += chosen[sample.event] ? sample.count : 0;
   }
   for (size_t id = 0; id < events.size(); ++id) {
     EventSummary& one = summary.events[id];

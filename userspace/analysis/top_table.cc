@@ -45,6 +45,7 @@ std::vector<BinaryId> FirstCopies(const std::vector<Binary>& binaries) {
 
 FrameKeys RowsOfFrames(const Profile& profile, GroupBy by, std::vector<TopRow>& rows) {
   const std::vector<BinaryId> first_copies = FirstCopies(profile.binaries);
+  const bool by_name = by == GroupBy::kFunctionName || by == GroupBy::kBinaryName;
   RowIndex index(rows);
   FrameKeys keys;
   for (const Frame& frame : profile.frames) {
@@ -52,9 +53,10 @@ FrameKeys RowsOfFrames(const Profile& profile, GroupBy by, std::vector<TopRow>& 
     const BinaryId id = first_copies[frame.binary];
     const Binary& binary = profile.binaries[id];
     const auto add = [&](absl::string_view name) {
-      found.push_back(index.Find(id, name, [&] { return TopRow{std::string(name), binary.path}; }));
+      found.push_back(index.Find(by_name ? 0 : id, name,
+                                 [&] { return TopRow{std::string(name), binary.path}; }));
     };
-    if (by == GroupBy::kBinary) {
+    if (by == GroupBy::kBinary || by == GroupBy::kBinaryName) {
       add(BaseName(binary.path));
     } else if (frame.locations.empty()) {
       add(UnnamedLabel(binary, frame.function_offset));
@@ -73,7 +75,7 @@ uint32_t RowOfLeaf(const Profile& profile, const FrameKeys& keys, const Sample& 
 
 void Compare(const Profile& profile, const Sample& sample, TopRow& row) {
   row.compared.resize(profile.header.events.size());
-  row.compared[sample.event].Add(sample.weight);
+  row.compared[sample.event].Add(sample);
 }
 
 // A row's total is the weight that passes while it is on the stack, however many times.
@@ -85,19 +87,25 @@ class StackSums {
   void Enter(FrameId frame) {
     for (const uint32_t row : keys_[frame]) {
       Sum& sum = sums_[row];
-      sum.total -= sum.times_on_stack++ == 0 ? passed_ : 0;
+      if (sum.times_on_stack++ != 0) continue;
+      sum.total -= passed_;
+      sum.squares -= passed_squares_;
     }
   }
   void Leave(FrameId frame) {
     for (const uint32_t row : keys_[frame]) {
       Sum& sum = sums_[row];
-      sum.total += --sum.times_on_stack == 0 ? passed_ : 0;
+      if (--sum.times_on_stack != 0) continue;
+      sum.total += passed_;
+      sum.squares += passed_squares_;
     }
   }
   void Visit(const Sample& sample) {
     Self& self = selves_[RowOfLeaf(profile_, keys_, sample)];
     self.weight += sample.weight;
-    ++self.samples;
+    self.samples += sample.count;
+    self.squares += SquaredWeights(sample);
+    passed_squares_ += SquaredWeights(sample);
     passed_ += sample.weight;
   }
 
@@ -106,17 +114,21 @@ class StackSums {
       rows[i].self += selves_[i].weight;
       rows[i].samples += selves_[i].samples;
       rows[i].total += i == 0 ? selves_[i].weight : sums_[i].total;
+      rows[i].self_squares += selves_[i].squares;
+      rows[i].total_squares += i == 0 ? selves_[i].squares : sums_[i].squares;
     }
   }
 
  private:
   struct Sum {
     uint64_t total = 0;
+    double squares = 0;
     uint32_t times_on_stack = 0;
   };
   struct Self {
     uint64_t weight = 0;
     uint64_t samples = 0;
+    double squares = 0;
   };
 
   const Profile& profile_;
@@ -124,30 +136,16 @@ class StackSums {
   std::vector<Sum> sums_;
   std::vector<Self> selves_;
   uint64_t passed_ = 0;
+  double passed_squares_ = 0;
 };
 
 std::vector<TopRow> SumByStack(const Profile& profile, GroupBy by,
                                absl::Span<const Sample> compared) {
-  std::vector<TopRow> rows = {{.name = "[no stack]", .binary = ""}};
-  const FrameKeys keys = RowsOfFrames(profile, by, rows);
-  constexpr size_t kLeastSamplesPerThread = 100'000;
-  const size_t threads =
-      std::clamp<size_t>(profile.samples.size() / kLeastSamplesPerThread, 1,
-                         std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
-  const size_t share = profile.samples.size() / threads + 1;
-  std::vector<std::future<StackSums>> parts;
-  for (size_t first = 0; first < profile.samples.size(); first += share) {
-    parts.push_back(std::async([&, first, row_count = rows.size()] {
-      StackSums sums(profile, keys, row_count);
-      WalkStacks(profile, absl::MakeSpan(profile.samples).subspan(first, share), sums);
-      return sums;
-    }));
-  }
-  for (std::future<StackSums>& part : parts) part.get().AddTo(rows);
+  auto [rows, keys] = SumByFrames(profile, by);
   for (const Sample& sample : compared) {
     Compare(profile, sample, rows[RowOfLeaf(profile, keys, sample)]);
   }
-  return rows;
+  return std::move(rows);
 }
 
 uint32_t RowOfThread(const Thread& thread, GroupBy by, RowIndex& index) {
@@ -173,7 +171,8 @@ uint32_t RowOfThread(const Thread& thread, GroupBy by, RowIndex& index) {
 
 void Count(const Sample& sample, TopRow& row) {
   row.total = row.self += sample.weight;
-  ++row.samples;
+  row.total_squares = row.self_squares += SquaredWeights(sample);
+  row.samples += sample.count;
 }
 
 std::vector<TopRow> SumByThread(const Profile& profile, GroupBy by,
@@ -218,9 +217,30 @@ std::vector<TopRow> SumByCpu(const Profile& profile, absl::Span<const Sample> co
 
 }  // namespace
 
+FrameRows SumByFrames(const Profile& profile, GroupBy by) {
+  std::vector<TopRow> rows = {{.name = "[no stack]", .binary = ""}};
+  FrameKeys keys = RowsOfFrames(profile, by, rows);
+  constexpr size_t kLeastSamplesPerThread = 100'000;
+  const size_t threads =
+      std::clamp<size_t>(profile.samples.size() / kLeastSamplesPerThread, 1,
+                         std::clamp(std::thread::hardware_concurrency(), 1U, 8U));
+  const size_t share = profile.samples.size() / threads + 1;
+  std::vector<std::future<StackSums>> parts;
+  for (size_t first = 0; first < profile.samples.size(); first += share) {
+    parts.push_back(std::async([&, first, row_count = rows.size()] {
+      StackSums sums(profile, keys, row_count);
+      WalkStacks(profile, absl::MakeSpan(profile.samples).subspan(first, share), sums);
+      return sums;
+    }));
+  }
+  for (std::future<StackSums>& part : parts) part.get().AddTo(rows);
+  return {std::move(rows), std::move(keys)};
+}
+
 std::vector<TopRow> TopTable(const Profile& profile, GroupBy by,
                              absl::Span<const Sample> compared) {
-  const bool by_stack = by == GroupBy::kFunction || by == GroupBy::kBinary;
+  const bool by_stack = by == GroupBy::kFunction || by == GroupBy::kBinary ||
+                        by == GroupBy::kFunctionName || by == GroupBy::kBinaryName;
   std::vector<TopRow> rows = by_stack              ? SumByStack(profile, by, compared)
                              : by == GroupBy::kCpu ? SumByCpu(profile, compared)
                                                    : SumByThread(profile, by, compared);

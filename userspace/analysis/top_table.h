@@ -7,13 +7,25 @@
 #include <vector>
 
 #include "absl/types/span.h"
+#include "userspace/analysis/frame_keys.h"
 #include "userspace/analysis/ratios.h"
 #include "userspace/profile/profile.h"
 
 namespace wideprof {
 
-// A program is all the processes with one name.
-enum class GroupBy { kFunction, kBinary, kProgram, kProcess, kThread, kCgroup, kCpu };
+// A program is all the processes with one name. kFunctionName joins the functions of one name,
+// whatever their binaries, and kBinaryName the binaries of one file name: they hold across builds.
+enum class GroupBy {
+  kFunction,
+  kBinary,
+  kProgram,
+  kProcess,
+  kThread,
+  kCgroup,
+  kCpu,
+  kFunctionName,
+  kBinaryName,
+};
 
 struct TopRow {
   std::string name;
@@ -29,6 +41,9 @@ struct TopRow {
   uint64_t self = 0;     // the weight of the samples taken in it
   uint64_t total = 0;    // and of those with it anywhere in the stack, each counted once
   uint64_t samples = 0;  // how many make up `self`
+  // The sums of SquaredWeights over the samples of `self` and of `total`.
+  double self_squares = 0;
+  double total_squares = 0;
   // For each event, the `compared` samples that were taken in it; empty if there are none.
   std::vector<WeightSum> compared;
 };
@@ -38,5 +53,12 @@ struct TopRow {
 // `compared` are samples of any of the profile's events, to estimate each row's ratios from.
 std::vector<TopRow> TopTable(const Profile& profile, GroupBy by,
                              absl::Span<const Sample> compared = {});
+
+// The same rows for a grouping of frames, unsorted and with the empty ones, and each frame's rows.
+struct FrameRows {
+  std::vector<TopRow> rows;  // the first takes the samples with no frames
+  FrameKeys keys;
+};
+FrameRows SumByFrames(const Profile& profile, GroupBy by);
 
 }  // namespace wideprof

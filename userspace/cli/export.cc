@@ -1,18 +1,54 @@
 // wideprof export: a profile in another tool's format.
-#include <fcntl.h>
 #include <unistd.h>
-
-#include <filesystem>
 
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 #include "exporters/folded/folded.h"
-#include "userspace/base/file.h"
+#include "userspace/cli/output_file.h"
 #include "userspace/cli/profile_input.h"
 #include "userspace/cli/reading_commands.h"
 
 namespace wideprof {
 namespace {
+
+absl::Status ExportFolded(const LoadedProfile& loaded, WritePiece write) {
+  if (loaded.file_count > 1 && loaded.event.frequency_hz == 0 &&
+      FoldsToSampleCounts(loaded.event)) {
+    PrintNotice("the dumps differ in rate, so their sample counts are not comparable");
+  }
+  return WriteFolded(loaded.profile, write);
+}
+
+struct Format {
+  const char* name;
+  const char* extensions;  // with spaces between
+  absl::StatusOr<LoadedProfile> (ProfileInput::*load)() const;
+  absl::Status (*write)(const LoadedProfile&, WritePiece);
+  bool is_text = false;  // and so may go to a terminal
+};
+
+constexpr Format kFormats[] = {
+    {"folded", ".folded .collapsed", &ProfileInput::LoadWithNames, ExportFolded, /*is_text=*/true},
+};
+
+std::string FormatNames() {
+  return absl::StrJoin(kFormats, "|",
+                       [](std::string* text, const Format& format) { *text += format.name; });
+}
+
+absl::StatusOr<Format> ChooseFormat(absl::string_view name, absl::string_view output) {
+  for (const Format& format : kFormats) {
+    if (absl::EqualsIgnoreCase(name, format.name)) return format;
+    for (const absl::string_view extension : absl::StrSplit(format.extensions, ' ')) {
+      if (name.empty() && absl::EndsWithIgnoreCase(output, extension)) return format;
+    }
+  }
+  return absl::InvalidArgumentError(
+      name.empty() ? absl::StrCat("choose a format with -f ", FormatNames(), ", or -o NAME.FORMAT")
+                   : absl::StrCat("-f takes ", FormatNames(), ", not \"", name, "\""));
+}
 
 class ExportCommand : public Command {
  public:
@@ -22,47 +58,25 @@ class ExportCommand : public Command {
   }
   std::vector<Flag> Flags() override {
     return input_.FlagsAnd({
-        {"-f,--format", "FORMAT", "folded (default: from the extension of -o)", &format_},
+        {"-f,--format", "FORMAT", FormatNames() + " (default: from the extension of -o)", &format_},
         {"-o,--output", "OUT", "The file to write, or - for stdout", &output_},
     });
   }
 
   absl::StatusOr<int> Run() override {
-    RETURN_IF_ERROR(CheckFlags());
-    ASSIGN_OR_RETURN(const LoadedProfile loaded, input_.LoadWithNames());
-    if (loaded.file_count > 1 && loaded.event.frequency_hz == 0 &&
-        FoldsToSampleCounts(loaded.event)) {
-      PrintNotice("the dumps differ in rate, so their sample counts are not comparable");
+    ASSIGN_OR_RETURN(const Format format, ChooseFormat(format_, output_));
+    RETURN_IF_ERROR(CheckOutputIsNoInput(output_, input_.Paths()));
+    if (!format.is_text && output_ == "-" && isatty(STDOUT_FILENO)) {
+      return absl::InvalidArgumentError(
+          absl::StrCat(format.name, " is not for a terminal: name a file with -o"));
     }
-    Fd file;
-    if (output_ != "-") {
-      ASSIGN_OR_RETURN(file, OpenFile(output_, O_WRONLY | O_CREAT | O_TRUNC, 0666));
-    }
-    const absl::Status written = WriteFolded(loaded.profile, [&](absl::string_view text) {
-      return WriteAll(file.valid() ? file.get() : STDOUT_FILENO, text);
-    });
+    ASSIGN_OR_RETURN(const LoadedProfile loaded, (input_.*format.load)());
     RETURN_IF_ERROR(
-        WithContext(written, absl::StrCat("can't write ", file.valid() ? output_ : "the result")));
+        WriteOutput(output_, [&](WritePiece write) { return format.write(loaded, write); }));
     return 0;
   }
 
  private:
-  absl::Status CheckFlags() const {
-    if (format_.empty() && !absl::EndsWithIgnoreCase(output_, ".folded")) {
-      return absl::InvalidArgumentError("choose a format with -f folded, or -o NAME.folded");
-    }
-    if (!format_.empty() && !absl::EqualsIgnoreCase(format_, "folded")) {
-      return absl::InvalidArgumentError(absl::StrCat("-f takes folded, not \"", format_, "\""));
-    }
-    for (const std::string& path : input_.Paths()) {
-      if (std::error_code absent; std::filesystem::equivalent(path, output_, absent)) {
-        return absl::InvalidArgumentError(
-            absl::StrCat("-o ", output_, " would overwrite the dump that is being read"));
-      }
-    }
-    return absl::OkStatus();
-  }
-
   ProfileInput input_;
   std::string format_;
   std::string output_ = "-";

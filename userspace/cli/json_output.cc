@@ -86,6 +86,36 @@ Json BinariesJson(const Profile& profile) {
   return binaries;
 }
 
+Json SizeJson(const Event& event, const Summary& summary) {
+  Json json;
+  json["event"] = ValidUtf8(event.name);
+  json["unit"] = ValidUtf8(event.unit);
+  json["total"] = summary.chosen.total;
+  json["samples"] = summary.chosen.samples;
+  return json;
+}
+
+Json CallsJson(const std::vector<Neighbours::Call>& calls) {
+  Json list = Json::array();
+  for (const Neighbours::Call& call : calls) {
+    Json& json = list.emplace_back();
+    json["name"] = ValidUtf8(call.name);
+    json["binary"] = ValidUtf8(call.binary);
+    json["total"] = call.weight;
+  }
+  return list;
+}
+
+Json ChangeJson(const ShareChange& share) {
+  Json json;
+  json["old"] = share.before;
+  json["new"] = share.after;
+  json["change"] = share.change();
+  json["noise"] = share.noise;
+  json["significant"] = share.significant();
+  return json;
+}
+
 }  // namespace
 
 std::string InfoJson(const LoadedProfile& loaded, const Summary& summary) {
@@ -127,12 +157,7 @@ std::string InfoJson(const LoadedProfile& loaded, const Summary& summary) {
 std::string ReportJson(const LoadedProfile& loaded, const Summary& summary,
                        const std::vector<Ratio>& overall, absl::string_view by,
                        absl::Span<const TopRow> rows) {
-  const Event& event = loaded.event;
-  Json json;
-  json["event"] = ValidUtf8(event.name);
-  json["unit"] = ValidUtf8(event.unit);
-  json["total"] = summary.chosen.total;
-  json["samples"] = summary.chosen.samples;
+  Json json = SizeJson(loaded.event, summary);
   AddRatios(overall, /*are_estimates=*/true, json);
   json["by"] = std::string(by);
   Json& list = json["rows"] = Json::array();
@@ -150,6 +175,33 @@ std::string ReportJson(const LoadedProfile& loaded, const Summary& summary,
     item["total"] = row.total;
     item["samples"] = row.samples;
     AddRatios(EstimateRatios(loaded.pairs, row.compared), /*are_estimates=*/true, item);
+  }
+  return Print(json);
+}
+
+std::string CallersJson(const Event& event, const Summary& summary, const Neighbours& neighbours) {
+  Json json = SizeJson(event, summary);
+  json["function"]["name"] = ValidUtf8(neighbours.function.name);
+  json["function"]["self"] = neighbours.function.self;
+  json["function"]["total"] = neighbours.function.total;
+  json["callers"] = CallsJson(neighbours.callers);
+  json["callees"] = CallsJson(neighbours.callees);
+  return Print(json);
+}
+
+std::string DiffJson(const LoadedProfile& before, const LoadedProfile& after, absl::string_view by,
+                     absl::Span<const DiffRow> rows) {
+  Json json;
+  json["old"] = SizeJson(before.event, Summarize(before.profile, before.event.name));
+  json["new"] = SizeJson(after.event, Summarize(after.profile, after.event.name));
+  json["by"] = std::string(by);
+  Json& list = json["rows"] = Json::array();
+  for (const DiffRow& row : rows) {
+    Json& item = list.emplace_back();
+    item["name"] = ValidUtf8(row.name);
+    if (!row.binary.empty()) item["binary"] = ValidUtf8(row.binary);
+    item["self"] = ChangeJson(row.self);
+    item["total"] = ChangeJson(row.total);
   }
   return Print(json);
 }

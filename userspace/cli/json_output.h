@@ -5,6 +5,8 @@
 #include <string>
 
 #include "absl/types/span.h"
+#include "userspace/analysis/call_graph.h"
+#include "userspace/analysis/diff.h"
 #include "userspace/analysis/summary.h"
 #include "userspace/analysis/top_table.h"
 #include "userspace/cli/profile_input.h"
@@ -16,5 +18,11 @@ std::string InfoJson(const LoadedProfile& loaded, const Summary& summary);
 std::string ReportJson(const LoadedProfile& loaded, const Summary& summary,
                        const std::vector<Ratio>& overall, absl::string_view by,
                        absl::Span<const TopRow> rows);
+
+std::string CallersJson(const Event& event, const Summary& summary, const Neighbours& neighbours);
+
+// The profiles have only the samples of their events.
+std::string DiffJson(const LoadedProfile& before, const LoadedProfile& after, absl::string_view by,
+                     absl::Span<const DiffRow> rows);
 
 }  // namespace wideprof

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdlib>
+#include <set>
+#include <tuple>
 
 #include "absl/algorithm/container.h"
 #include "absl/strings/match.h"
@@ -52,7 +54,16 @@ absl::StatusOr<LoadedProfile> ReadAndMerge(const std::vector<std::string>& paths
   }
   std::vector<std::vector<Event>> events_of_dumps;
   events_of_dumps.reserve(profiles.size());
-  for (const Profile& profile : profiles) events_of_dumps.push_back(profile.header.events);
+  std::set<std::tuple<std::string, std::string, std::string>> distinct;
+  for (const Profile& profile : profiles) {
+    for (const Event& event : events_of_dumps.emplace_back(profile.header.events)) {
+      distinct.emplace(event.name, event.unit, event.core_type);
+    }
+  }
+  if (distinct.size() > kMaxEvents) {
+    return absl::OutOfRangeError(
+        absl::StrCat("these files have more than ", kMaxEvents, " events: read fewer at once"));
+  }
   loaded.profile = MergeProfiles(std::move(profiles));
   loaded.pairs = FindEventPairs(loaded.profile.header.events, events_of_dumps);
   return loaded;
@@ -115,12 +126,13 @@ std::vector<std::string> ProfileInput::Paths() const {
   return paths;
 }
 
-absl::StatusOr<LoadedProfile> ProfileInput::Load() const { return Load(!event_.empty()); }
+absl::StatusOr<LoadedProfile> ProfileInput::Load() const { return Load(Paths(), !event_.empty()); }
 
-absl::StatusOr<LoadedProfile> ProfileInput::Load(bool one_event) const {
+absl::StatusOr<LoadedProfile> ProfileInput::Load(const std::vector<std::string>& paths,
+                                                 bool one_event) const {
   SampleFilter filter = {.process_names = processes_};
   ASSIGN_OR_RETURN(filter.pids, ParsePids(pids_));
-  ASSIGN_OR_RETURN(LoadedProfile loaded, ReadAndMerge(Paths()));
+  ASSIGN_OR_RETURN(LoadedProfile loaded, ReadAndMerge(paths));
   Profile& profile = loaded.profile;
   if (one_event) {
     ASSIGN_OR_RETURN(loaded.event, ChooseEvent(profile.header.events, event_));
@@ -149,14 +161,39 @@ absl::StatusOr<LoadedProfile> ProfileInput::Load(bool one_event) const {
 absl::StatusOr<LoadedProfile> ProfileInput::LoadWithNames() const {
   // While this process is still small, since every job is a fork of it as it is now.
   ASSIGN_OR_RETURN(const std::unique_ptr<JobRunner> runner, JobRunner::Start());
-  ASSIGN_OR_RETURN(LoadedProfile loaded, Load(/*one_event=*/true));
+  return LoadWithNames(Paths(), /*one_event=*/true, *runner);
+}
+
+absl::StatusOr<LoadedProfile> ProfileInput::LoadAllEventsWithNames() const {
+  ASSIGN_OR_RETURN(const std::unique_ptr<JobRunner> runner, JobRunner::Start());
+  return LoadWithNames(Paths(), !event_.empty(), *runner);
+}
+
+absl::StatusOr<std::vector<LoadedProfile>> ProfileInput::LoadEachWithNames() const {
+  ASSIGN_OR_RETURN(const std::unique_ptr<JobRunner> runner, JobRunner::Start());
+  std::vector<LoadedProfile> each;
+  for (const std::string& path : Paths()) {
+    ASSIGN_OR_RETURN(each.emplace_back(), LoadWithNames({path}, !event_.empty(), *runner));
+  }
+  return each;
+}
+
+absl::StatusOr<LoadedProfile> ProfileInput::LoadWithNames(const std::vector<std::string>& paths,
+                                                          bool one_event, JobRunner& runner) const {
+  ASSIGN_OR_RETURN(LoadedProfile loaded, Load(paths, one_event));
   const SymbolSources sources = SymbolSourcesWith(symbol_folders_);
-  ASSIGN_OR_RETURN(const std::vector<Lookup> lookups, Symbolize(sources, *runner, loaded.profile));
+  ASSIGN_OR_RETURN(const std::vector<Lookup> lookups, Symbolize(sources, runner, loaded.profile));
   for (const std::string& notice : loaded.profile.totals.notices) {
     PrintNotice(absl::StrCat("while recording: ", notice));
   }
   for (const std::string& line : DescribeMissingSymbols(loaded.profile, lookups)) PrintNotice(line);
   return loaded;
+}
+
+absl::Status KeepOneEvent(absl::string_view name, LoadedProfile& loaded) {
+  ASSIGN_OR_RETURN(loaded.event, ChooseEvent(loaded.profile.header.events, name));
+  KeepSamples({loaded.event.name}, loaded.profile);
+  return absl::OkStatus();
 }
 
 SymbolSources SymbolSourcesWith(const std::vector<std::string>& symbol_folders) {

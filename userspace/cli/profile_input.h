@@ -35,9 +35,15 @@ class ProfileInput {
   absl::StatusOr<LoadedProfile> Load() const;
   // Keeps one event, by default the first, and names the frames. Prints notices.
   absl::StatusOr<LoadedProfile> LoadWithNames() const;
+  // Keeps every event unless -e names one, and names the frames. Prints notices.
+  absl::StatusOr<LoadedProfile> LoadAllEventsWithNames() const;
+  // The same for each file by itself.
+  absl::StatusOr<std::vector<LoadedProfile>> LoadEachWithNames() const;
 
  private:
-  absl::StatusOr<LoadedProfile> Load(bool one_event) const;
+  absl::StatusOr<LoadedProfile> Load(const std::vector<std::string>& paths, bool one_event) const;
+  absl::StatusOr<LoadedProfile> LoadWithNames(const std::vector<std::string>& paths, bool one_event,
+                                              JobRunner& runner) const;
 
   std::vector<std::string> files_;
   std::vector<std::string> inputs_;
@@ -48,6 +54,9 @@ class ProfileInput {
   std::string to_;
   std::vector<std::string> symbol_folders_;
 };
+
+// Keeps only the samples of the event of that name, or of the first with a notice if it is empty.
+absl::Status KeepOneEvent(absl::string_view name, LoadedProfile& loaded);
 
 // For the values of --symbols.
 SymbolSources SymbolSourcesWith(const std::vector<std::string>& symbol_folders);

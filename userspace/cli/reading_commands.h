@@ -10,5 +10,6 @@ namespace wideprof {
 std::unique_ptr<Command> MakeReportCommand();
 std::unique_ptr<Command> MakeInfoCommand();
 std::unique_ptr<Command> MakeExportCommand();
+std::unique_ptr<Command> MakeDiffCommand();
 
 }  // namespace wideprof

@@ -1,44 +1,17 @@
 // wideprof report: tables of where the time went.
 #include <algorithm>
 
-#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
+#include "userspace/cli/grouping.h"
 #include "userspace/cli/json_output.h"
 #include "userspace/cli/reading_commands.h"
 #include "userspace/cli/text_table.h"
 
 namespace wideprof {
 namespace {
-
-struct Grouping {
-  GroupBy by;
-  const char* name;
-  const char* title;
-};
-
-constexpr Grouping kFunctions = {GroupBy::kFunction, "function", "Function"};
-constexpr Grouping kPrograms = {GroupBy::kProgram, "program", "Process"};
-constexpr Grouping kGroupings[] = {
-    kFunctions,
-    {GroupBy::kProcess, "process", "Process"},
-    kPrograms,
-    {GroupBy::kThread, "thread", "Thread"},
-    {GroupBy::kBinary, "binary", "Binary"},
-    {GroupBy::kCgroup, "cgroup", "Cgroup"},
-    {GroupBy::kCpu, "cpu", "CPU"},
-};
-constexpr char kGroupingNames[] = "function, process, program, thread, binary, cgroup or cpu";
-
-absl::StatusOr<Grouping> ParseGrouping(absl::string_view name) {
-  for (const Grouping& grouping : kGroupings) {
-    if (absl::EqualsIgnoreCase(name, grouping.name)) return grouping;
-  }
-  return absl::InvalidArgumentError(
-      absl::StrCat("--by takes ", kGroupingNames, ", not \"", name, "\""));
-}
 
 // Those of everything that the filters choose.
 std::vector<Ratio> OverallRatios(const LoadedProfile& loaded) {
@@ -54,9 +27,7 @@ std::string Heading(const LoadedProfile& loaded, const Summary& summary) {
       loaded.file_count > 1 ? absl::StrCat(loaded.file_count, " dumps") : header.target, ", ",
       FormatDurationNs(profile.totals.duration_ns), " from ",
       FormatLocalTime(header.start_unix_ns));
-  std::string size = absl::StrCat(FormatWeight(summary.chosen.total, loaded.event.unit), " of ",
-                                  loaded.event.name == "cpu" ? "CPU time" : loaded.event.name,
-                                  " in ", FormatCountOf(summary.chosen.samples, "sample"));
+  std::string size = FormatSize(loaded.event, summary.chosen);
   if (summary.chosen.lost != 0)
     absl::StrAppend(&size, ", ", FormatCount(summary.chosen.lost), " lost");
   if (summary.Completeness()) {
@@ -69,6 +40,10 @@ std::string Heading(const LoadedProfile& loaded, const Summary& summary) {
                     " samples)\n");
   }
   return text;
+}
+
+const char* TitleOfUnit(absl::string_view unit) {
+  return unit == "nanoseconds" ? "Time" : unit == "bytes" ? "Bytes" : "Count";
 }
 
 // One row's cells, each with its column. The name comes last, where it can be long.
@@ -85,10 +60,7 @@ std::vector<std::pair<TableColumn, std::string>> CellsOf(const TopRow& row,
   // Only what is on the stack can have a total that differs from its own share.
   number(row.binary ? "Self" : "Share", share(row.self));
   if (row.binary) number("Total", share(row.total));
-  number(unit == "nanoseconds" ? "Time"
-         : unit == "bytes"     ? "Bytes"
-                               : "Count",
-         FormatWeight(row.self, unit));
+  number(TitleOfUnit(unit), FormatWeight(row.self, unit));
   for (const Ratio& ratio : EstimateRatios(loaded.pairs, row.compared)) {
     cells.emplace_back(TableColumn{TitleOfRatio(ratio), true}, FormatRatio(ratio));
   }
@@ -112,6 +84,7 @@ class ReportCommand : public Command {
   std::vector<Flag> Flags() override {
     return input_.FlagsAnd({
         {"--by", "WHAT", absl::StrCat("Show one table, by ", kGroupingNames), &by_},
+        {"--callers", "FUNCTION", "Show what calls this function, and what it calls", &callers_},
         {"-n,--rows", "N", "Rows in a table, or \"all\" (default: a screenful; all in JSON)",
          &rows_},
         {"--sort", "self|total", "Order by a row's own share, or with what it calls", &sort_},
@@ -124,12 +97,13 @@ class ReportCommand : public Command {
     if (!rows_.empty()) {
       ASSIGN_OR_RETURN(row_limit_, ParseRowLimit(rows_));
     }
-    if (sort_ != "self" && sort_ != "total") {
-      return absl::InvalidArgumentError(
-          absl::StrCat("--sort takes self or total, not \"", sort_, "\". To group rows, use --by"));
+    ASSIGN_OR_RETURN(by_total_, ParseSortByTotal(sort_));
+    if (!callers_.empty() && grouping.by != GroupBy::kFunction) {
+      return absl::InvalidArgumentError("--callers shows functions: leave out --by");
     }
     ASSIGN_OR_RETURN(const LoadedProfile loaded, input_.LoadWithNames());
     const auto summary = Summarize(loaded.profile, loaded.event.name);
+    if (!callers_.empty()) return PrintCallers(loaded, summary);
     if (json_) {
       const std::vector<TopRow> rows = SortedRows(loaded, grouping);
       return PrintResult(
@@ -144,9 +118,40 @@ class ReportCommand : public Command {
   }
 
  private:
+  absl::StatusOr<int> PrintCallers(const LoadedProfile& loaded,
+                                   const wideprof::Summary& summary) const {
+    ASSIGN_OR_RETURN(const std::string name, FindFunctionName(loaded.profile, callers_));
+    const Neighbours found = CallersAndCallees(loaded.profile, name);
+    if (json_) return PrintResult(CallersJson(loaded.event, summary, found));
+    const double whole = std::max<uint64_t>(summary.chosen.total, 1);
+    return PrintResult(absl::StrCat(
+        Heading(loaded, summary), "\n", Printable(name), ": ",
+        FormatPercent(found.function.self / whole), " self, ",
+        FormatPercent(found.function.total / whole), " total\n",
+        CallsTable("Caller", found.callers, found.function, whole, loaded.event.unit),
+        CallsTable("Callee", found.callees, found.function, whole, loaded.event.unit)));
+  }
+
+  std::string CallsTable(const char* title, const std::vector<Neighbours::Call>& calls,
+                         const CallNode& function, double whole, absl::string_view unit) const {
+    if (calls.empty()) return "";
+    const size_t shown = std::min(calls.size(), row_limit_.value_or(15));
+    const double of_function = std::max<uint64_t>(function.total, 1);
+    std::vector<std::vector<std::string>> lines;
+    for (const Neighbours::Call& call : absl::MakeSpan(calls).first(shown)) {
+      lines.push_back({FormatPercent(call.weight / of_function), FormatPercent(call.weight / whole),
+                       FormatWeight(call.weight, unit), std::string(BaseName(call.binary)),
+                       call.name});
+    }
+    const std::vector<TableColumn> columns = {
+        {"Of it", true}, {"Of all", true}, {TitleOfUnit(unit), true}, {"Binary"}, {title}};
+    return absl::StrCat("\n", FormatTable(columns, std::move(lines)),
+                        FormatRowsLeftOut(calls.size() - shown));
+  }
+
   std::vector<TopRow> SortedRows(const LoadedProfile& loaded, const Grouping& grouping) const {
     std::vector<TopRow> rows = TopTable(loaded.profile, grouping.by, loaded.paired_samples);
-    if (sort_ == "total") {
+    if (by_total_) {
       std::stable_sort(rows.begin(), rows.end(),
                        [](const TopRow& a, const TopRow& b) { return a.total > b.total; });
     }
@@ -166,17 +171,15 @@ class ReportCommand : public Command {
         lines[i].push_back(std::move(cell));
       }
     }
-    std::string text = "\n" + FormatTable(columns, std::move(lines));
-    if (shown < rows.size()) {
-      absl::StrAppend(&text, "(", FormatCount(rows.size() - shown), " more: -n shows more rows)\n");
-    }
-    return text;
+    return "\n" + FormatTable(columns, std::move(lines)) + FormatRowsLeftOut(rows.size() - shown);
   }
 
   ProfileInput input_;
   std::string by_;
   std::string rows_;
   std::string sort_ = "self";
+  bool by_total_ = false;
+  std::string callers_;
   bool json_ = false;
   std::optional<size_t> row_limit_;
 };

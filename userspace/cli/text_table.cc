@@ -85,6 +85,10 @@ absl::StatusOr<size_t> ParseRowLimit(absl::string_view text) {
   return rows == 0 ? SIZE_MAX : rows;
 }
 
+std::string FormatRowsLeftOut(size_t rows) {
+  return rows == 0 ? "" : absl::StrCat("(", FormatCount(rows), " more: -n shows more rows)\n");
+}
+
 std::string FormatPercent(double share) {
   if (share > 0 && share < 0.0005) return "<0.1%";
   return absl::StrFormat("%.1f%%", 100 * (share < 1 ? std::min(share, 0.999) : share));
@@ -93,6 +97,13 @@ std::string FormatPercent(double share) {
 std::string FormatWeight(uint64_t weight, absl::string_view unit) {
   if (unit == "nanoseconds") return FormatDurationNs(weight);
   return unit == "bytes" ? FormatBytes(weight) : FormatCount(weight);
+}
+
+std::string FormatSize(const Event& event, const EventSummary& size) {
+  if (event.name == kEventOfUnknownKind) return FormatCountOf(size.total, "sample");
+  return absl::StrCat(FormatWeight(size.total, event.unit), " of ",
+                      event.name == "cpu" ? "CPU time" : event.name, " in ",
+                      FormatCountOf(size.samples, "sample"));
 }
 
 std::string TitleOfRatio(const Ratio& ratio) {

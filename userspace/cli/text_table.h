@@ -7,6 +7,7 @@
 
 #include "absl/strings/string_view.h"
 #include "userspace/analysis/ratios.h"
+#include "userspace/analysis/summary.h"
 #include "userspace/base/status.h"
 
 namespace wideprof {
@@ -23,11 +24,17 @@ std::string FormatTable(const std::vector<TableColumn>& columns,
 // The value of -n. "all" is SIZE_MAX.
 absl::StatusOr<size_t> ParseRowLimit(absl::string_view text);
 
+// The line under a table that -n has cut; empty for 0.
+std::string FormatRowsLeftOut(size_t rows);
+
 // "12.3%". Only all is "100.0%", and only nothing is "0.0%".
 std::string FormatPercent(double share);
 
 // A sum of weights: "1.20 s", "4.10 MB" or "1,234".
 std::string FormatWeight(uint64_t weight, absl::string_view unit);
+
+// "1.20 s of CPU time in 119 samples".
+std::string FormatSize(const Event& event, const EventSummary& size);
 
 // "CPI", "CPI on cpu_atom".
 std::string TitleOfRatio(const Ratio& ratio);

@@ -18,9 +18,10 @@ using BinaryId = uint32_t;  // index in Profile::binaries
 using FrameId = uint32_t;   // index in Profile::frames
 using ThreadId = uint32_t;  // index in Profile::threads; not the kernel's thread id
 using StackId = uint32_t;   // index in Profile::stack_nodes, of the stack's leaf
-using EventId = uint16_t;   // index in Profile::events
+using EventId = uint8_t;    // index in Profile::events
 
 inline constexpr StackId kEmptyStack = UINT32_MAX;
+inline constexpr size_t kMaxEvents = 256;
 
 struct Host {
   std::string name;
@@ -42,6 +43,9 @@ struct Event {
   uint32_t frequency_hz = 0;  // as requested; the weights are what counts
   bool operator==(const Event&) const = default;
 };
+
+// The name of the event of a file that does not say what it sampled, as a folded one.
+inline constexpr char kEventOfUnknownKind[] = "samples";
 
 // What a dump says before its first sample.
 struct ProfileHeader {
@@ -149,7 +153,11 @@ struct Sample {
   uint16_t cpu = 0;
   EventId event = 0;
   StackEnd end = StackEnd::kComplete;
+  // How many samples were taken, where this one is the sum of several. `weight` is then theirs
+  // together.
+  uint32_t count = 1;
 };
+static_assert(sizeof(Sample) == 32);
 
 // The firings of one event that left no sample.
 struct Unsampled {

@@ -39,7 +39,7 @@ TEST(Ratios, TheErrorBarHoldsTheTruth95TimesIn100) {
     for (const auto& [event, period, expected] :
          {std::tuple(0, 1000, 200), std::tuple(0, 4000, 100), std::tuple(1, 1000, 200)}) {
       for (int left = std::poisson_distribution(expected)(random); left > 0; --left) {
-        sums[event].Add(period);
+        sums[event].Add({.weight = uint64_t(period)});
       }
     }
     const Ratio ratio = EstimateRatios(FindEventPairs(kEvents), sums)[0];
