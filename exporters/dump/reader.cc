@@ -1,8 +1,6 @@
 #include "exporters/dump/reader.h"
 
 #include <fcntl.h>
-#include <sys/stat.h>
-#include <unistd.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -13,6 +11,7 @@
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "exporters/dump/chunk_decoder.h"
+#include "exporters/dump/file_bytes.h"
 #include "exporters/dump/format.h"
 #include "exporters/dump/messages.h"
 #include "userspace/base/file.h"
@@ -21,7 +20,6 @@
 namespace wideprof {
 namespace {
 
-constexpr size_t kMaxFileBytes = size_t{2} << 30;
 // Ordinary recordings expand about 20 times, and those of deep recursion a few hundred.
 constexpr uint64_t kBaseAllowanceBytes = 128 << 20;
 constexpr uint64_t kAllowancePerFileByte = 512;
@@ -91,20 +89,6 @@ void ReserveTables(absl::string_view chunks, Profile& profile) {
   ReserveInHugePages(profile.samples, content_bytes / 8);
 }
 
-// Appends to `bytes` until it has `size`, or the file ends.
-absl::Status ReadUpTo(size_t size, int fd, const std::string& path, std::vector<char>& bytes) {
-  size_t have = bytes.size();
-  ReserveInHugePages(bytes, size);
-  bytes.resize(std::max(have, size));
-  while (have < bytes.size()) {
-    const ssize_t got = TEMP_FAILURE_RETRY(read(fd, &bytes[have], bytes.size() - have));
-    if (got < 0) return ErrnoError(absl::StrCat("can't read ", path));
-    if (got == 0) bytes.resize(have);
-    have += got;
-  }
-  return absl::OkStatus();
-}
-
 }  // namespace
 
 absl::StatusOr<Dump> ParseDump(absl::string_view bytes, absl::string_view name) {
@@ -153,13 +137,8 @@ absl::StatusOr<Dump> ReadDump(const std::string& path) {
   std::vector<char> bytes;
   RETURN_IF_ERROR(ReadUpTo(dump::kPreambleBytes, file.get(), path, bytes));
   RETURN_IF_ERROR(CheckPreamble({bytes.data(), bytes.size()}, path).status());
-  struct stat status{};
-  fstat(file.get(), &status);  // only a hint: a pipe has no size, and a recording may still grow
-  for (size_t size = status.st_size + 1; size <= kMaxFileBytes; size = 2 * size) {
-    RETURN_IF_ERROR(ReadUpTo(size, file.get(), path, bytes));
-    if (bytes.size() < size) return ParseDump({bytes.data(), bytes.size()}, path);
-  }
-  return absl::OutOfRangeError(absl::StrCat(path, " is too large: a dump can have up to 2 GiB"));
+  RETURN_IF_ERROR(ReadRest(file.get(), path, bytes));
+  return ParseDump({bytes.data(), bytes.size()}, path);
 }
 
 }  // namespace wideprof

@@ -1,1 +1,1 @@
-wideprof_library(folded wideprof_analysis)
+wideprof_library(folded wideprof_encoding)

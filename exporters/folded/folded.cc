@@ -3,9 +3,9 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
-#include "absl/numeric/int128.h"
 #include "absl/strings/str_cat.h"
 #include "userspace/analysis/frame_keys.h"
+#include "userspace/analysis/stack_digest.h"
 #include "userspace/analysis/stack_walk.h"
 #include "userspace/base/huge_pages.h"
 #include "userspace/base/text.h"
@@ -65,8 +65,7 @@ struct Line {
   uint64_t value;
 };
 
-// Sums the samples whose lines are equal. Lines are told apart by a running 128-bit digest of their
-// keys, since a tree of all stacks would cost a cache miss for each frame.
+// Sums the samples whose lines are equal.
 class LineSums {
  public:
   LineSums(const Profile& profile, const Labels& labels) : labels_(labels) {
@@ -75,16 +74,15 @@ class LineSums {
   }
 
   void Enter(FrameId frame) {
-    absl::uint128 digest = digests_.back();
-    for (const uint32_t key : labels_.OfFrame(frame)) digest = Extend(digest, key);
+    StackDigest digest = digests_.back();
+    for (const uint32_t key : labels_.OfFrame(frame)) digest = digest.With(key);
     digests_.push_back(digest);
   }
   void Leave(FrameId /*frame*/) { digests_.pop_back(); }
   void Visit(const Sample& sample) {
-    const absl::uint128 digest =
-        Extend(Extend(digests_.back(), labels_.OfProcess(sample)), MarkOf(sample.end).size());
-    const auto [entry, added] = line_of_digest_.try_emplace(
-        {absl::Uint128High64(digest), absl::Uint128Low64(digest)}, lines_.size());
+    const StackDigest digest =
+        digests_.back().With(labels_.OfProcess(sample)).With(MarkOf(sample.end).size());
+    const auto [entry, added] = line_of_digest_.try_emplace(digest, lines_.size());
     if (added) lines_.push_back({&sample, 0});
     lines_[entry->second].value += counted_[sample.event] ? sample.count : sample.weight;
   }
@@ -92,16 +90,10 @@ class LineSums {
   const std::vector<Line>& lines() const { return lines_; }
 
  private:
-  static absl::uint128 Extend(absl::uint128 digest, uint64_t key) {
-    constexpr absl::uint128 kOdd = absl::MakeUint128(0x9e3779b97f4a7c15, 0xf39cc0605cedc835);
-    digest = (digest + key + 1) * kOdd;
-    return digest ^ digest >> 64;
-  }
-
   const Labels& labels_;
   std::vector<char> counted_;
-  std::vector<absl::uint128> digests_ = {1};
-  absl::flat_hash_map<std::pair<uint64_t, uint64_t>, uint32_t> line_of_digest_;
+  std::vector<StackDigest> digests_ = {{}};
+  absl::flat_hash_map<StackDigest, uint32_t> line_of_digest_;
   std::vector<Line> lines_;
 };
 
@@ -170,7 +162,7 @@ class LineWriter {
 }  // namespace
 
 bool FoldsToSampleCounts(const Event& event) {
-  return event.name == "cpu" || event.unit == "count";
+  return event.has_sample_counts && (event.name == "cpu" || event.unit == "count");
 }
 
 absl::Status WriteFolded(const Profile& profile,

@@ -40,20 +40,31 @@ class CallBuilder {
         .Text("unit", target.unit)
         .Text("container", target.container);
   }
+  CallBuilder& WhatToSample(const ProfileRequest& request) {
+    return Number("frequency", request.frequency_hz)
+        .Text("period", request.period == 0 ? "" : absl::StrCat(request.period))
+        .Text("events", absl::StrJoin(request.events, ","))
+        .Labelled(request.labels)
+        .Target(request.target);
+  }
   Call Done() { return std::move(call_); }
 
  private:
   Call call_;
 };
 
+Call Build(const PprofRequest& request) {
+  return CallBuilder("GET", kPprofPath)
+      .Number("seconds", request.profile.duration_ns.value_or(0) / kSecondNs)
+      .WhatToSample(request.profile)
+      .Switch("raw", request.raw)
+      .Done();
+}
+
 Call Build(const ProfileRequest& request) {
   return CallBuilder("POST", kProfilePath)
       .Duration("duration", request.duration_ns)
-      .Number("frequency", request.frequency_hz)
-      .Text("period", request.period == 0 ? "" : absl::StrCat(request.period))
-      .Text("events", absl::StrJoin(request.events, ","))
-      .Labelled(request.labels)
-      .Target(request.target)
+      .WhatToSample(request)
       .Switch("command", request.is_command)
       .Duration("window", request.window_ns)
       .Done();

@@ -6,6 +6,7 @@
 #include <cstring>
 
 #include "absl/strings/ascii.h"
+#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -79,6 +80,17 @@ std::string BearerTokenOf(absl::string_view authorization) {
   constexpr absl::string_view kBearer = "Bearer ";
   if (!absl::StartsWithIgnoreCase(authorization, kBearer)) return "";
   return std::string(absl::StripAsciiWhitespace(authorization.substr(kBearer.size())));
+}
+
+std::string BasicPasswordOf(absl::string_view authorization) {
+  constexpr absl::string_view kBasic = "Basic ";
+  std::string pair;
+  if (!absl::StartsWithIgnoreCase(authorization, kBasic) ||
+      !absl::Base64Unescape(authorization.substr(kBasic.size()), &pair)) {
+    return "";
+  }
+  const size_t colon = pair.find(':');
+  return colon == std::string::npos ? "" : pair.substr(colon + 1);
 }
 
 Response ToResponse(const absl::Status& failure, int64_t retry_after_ns) {

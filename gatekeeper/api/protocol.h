@@ -21,6 +21,7 @@ inline constexpr char kHistoryPath[] = "/v1/history";
 inline constexpr char kDumpsPath[] = "/v1/dumps";
 inline constexpr char kDumpPath[] = "/v1/dumps/";         // with a cursor after it
 inline constexpr char kBinariesPath[] = "/v1/binaries/";  // with a SHA-256 after it
+inline constexpr char kPprofPath[] = "/debug/pprof/profile";
 inline constexpr char kHealthPath[] = "/v1/health";
 inline constexpr char kMetricsPath[] = "/metrics";
 
@@ -55,6 +56,8 @@ uint64_t ParseWindowPrefix(absl::string_view prefix);
 
 // From the value of an Authorization header; empty if it has none.
 std::string BearerTokenOf(absl::string_view authorization);
+// The password of its Basic form; empty if it has another.
+std::string BasicPasswordOf(absl::string_view authorization);
 
 struct Response {
   int status = 200;

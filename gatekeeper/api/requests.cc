@@ -57,19 +57,32 @@ Labels TakeLabels(Parameters& in) {
   return std::move(labels).value_or(Labels());
 }
 
-// Each of these gets what follows its route's path.
-
-Request TakeProfile(Parameters& in, absl::string_view /*name*/) {
+ProfileRequest TakeWhatToSample(Parameters& in) {
   ProfileRequest request;
-  request.duration_ns = in.DurationNs("duration");
   request.frequency_hz = in.Number("frequency", 1, kMaxFrequencyHz).value_or(request.frequency_hz);
   request.period = in.Number("period", 1, kMaxPeriod).value_or(0);
   if (auto events = in.Words("events", kMaxEvents); !events.empty())
     request.events = std::move(events);
   request.labels = TakeLabels(in);
   request.target = TakeTarget(in);
+  return request;
+}
+
+// Each of these gets what follows its route's path.
+
+Request TakeProfile(Parameters& in, absl::string_view /*name*/) {
+  ProfileRequest request = TakeWhatToSample(in);
+  request.duration_ns = in.DurationNs("duration");
   request.is_command = TakeIsCommand(in, request.target);
   request.window_ns = in.DurationNs("window", kMinIntervalNs);
+  return request;
+}
+
+Request TakePprof(Parameters& in, absl::string_view /*name*/) {
+  constexpr int64_t kDefaultSeconds = 30;  // as in Go's own servers
+  PprofRequest request = {TakeWhatToSample(in), in.Switch("raw")};
+  request.profile.duration_ns =
+      in.Number("seconds", 1, 86'400).value_or(kDefaultSeconds) * kSecondNs;
   return request;
 }
 
@@ -141,6 +154,7 @@ constexpr Route kRoutes[] = {
     {"GET", kDumpsPath, TakeDumpList},
     {"GET", kDumpPath, TakeDump},
     {"GET", kBinariesPath, TakeBinary},
+    {"GET", kPprofPath, TakePprof},
     {"GET", kHealthPath, TakeNothing<HealthRequest>},
     {"GET", kMetricsPath, TakeNothing<MetricsRequest>},
 };

@@ -40,6 +40,12 @@ struct ProfileRequest {
   std::optional<int64_t> window_ns;
 };
 
+// GET /debug/pprof/profile
+struct PprofRequest {
+  ProfileRequest profile;  // with a duration of whole seconds, and neither a command nor a window
+  bool raw = false;
+};
+
 // POST /v1/stat
 struct StatRequest {
   std::optional<int64_t> duration_ns;
@@ -86,7 +92,7 @@ struct MetricsRequest {};
 
 using Request =
     std::variant<ProfileRequest, StatRequest, EndRequest, HistoryRequest, DumpListRequest,
-                 DumpRequest, BinaryRequest, HealthRequest, MetricsRequest>;
+                 DumpRequest, BinaryRequest, HealthRequest, MetricsRequest, PprofRequest>;
 
 // A request as HTTP has it.
 struct Call {

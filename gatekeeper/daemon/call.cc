@@ -37,6 +37,7 @@ Call::Call(Core& core, const http::Request& request, Caller caller, const std::s
 }
 
 void Call::Audit(int status, absl::string_view outcome) {
+  if (std::exchange(audited_status_, status) == status) return;
   ++core_.requests.by_status[status];
   if (description_.empty()) return;
   Log(absl::StrCat(

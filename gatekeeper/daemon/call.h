@@ -22,13 +22,14 @@ class Call {
 
   void Respond(const api::Response& response);
   void Fail(const absl::Status& failure);
-  // For a request that is answered through exchange().
+  // For a request that is answered through exchange(). Again with the same status, it does nothing.
   void Audit(int status, absl::string_view outcome);
 
  private:
   Core& core_;
   Caller caller_;
   std::string description_;  // empty for the metrics door, which tells nothing of anyone
+  int audited_status_ = 0;
   http::Exchange exchange_;
 };
 

@@ -60,8 +60,8 @@ Daemon::Daemon(DaemonPaths paths, Core& core)
           [this](const http::Request& request, http::Exchange exchange) {
             Route(request, std::move(exchange));
           }),
-      live_(core),
-      stored_(core, continuous_) {}
+      stored_(core, continuous_),
+      live_(core, stored_) {}
 
 absl::Status Daemon::Run(const DaemonPaths& paths, JobRunner& runner) {
   ASSIGN_OR_RETURN(const Fd signals, BlockAndOpenSignals());

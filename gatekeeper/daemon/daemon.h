@@ -41,8 +41,8 @@ class Daemon {
   Vitals vitals_;
   Continuous continuous_;
   http::Server server_;
-  LiveRequests live_;
   StoredRequests stored_;
+  LiveRequests live_;
   std::optional<absl::Status> exit_status_;
 };
 

@@ -27,6 +27,15 @@ bool IsStillListed(const DaemonConfig& config, const Caller::Remote& remote) {
 }  // namespace
 
 void LiveRequests::Handle(Call call, const api::ProfileRequest& request) {
+  AdmitProfile(std::move(call), request, std::nullopt);
+}
+
+void LiveRequests::Handle(Call call, const api::PprofRequest& request) {
+  AdmitProfile(std::move(call), request.profile, GatheredDump{.raw = request.raw});
+}
+
+void LiveRequests::AdmitProfile(Call call, const api::ProfileRequest& request,
+                                std::optional<GatheredDump> gathered) {
   // Before the events' names are looked at, so that only those with some access get that far.
   const absl::Status access =
       Authorize(core_.config, call.caller(), Action::kLive, request.target).status();
@@ -46,7 +55,7 @@ void LiveRequests::Handle(Call call, const api::ProfileRequest& request) {
                      ResolveEvents(request.events, ticket.frequency_hz, request.period));
     return StartProfile(core_, request, std::move(events), std::move(permit));
   };
-  Admit(std::move(call), {request.target, request.is_command, demand, start});
+  Admit(std::move(call), {request.target, request.is_command, demand, start, std::move(gathered)});
 }
 
 void LiveRequests::Handle(Call call, const api::StatRequest& request) {
@@ -67,8 +76,8 @@ void LiveRequests::Admit(Call call, const Wish& wish) {
       core_.ledger.Admit(core_.config.limits, call.caller(), wish.demand, MonotonicNs());
   if (!ticket.ok()) return call.Fail(ticket.status());
 
-  const auto live =
-      std::make_shared<Live>(++last_id_, std::move(call), wish.target, *visibility, *ticket);
+  const auto live = std::make_shared<Live>(++last_id_, std::move(call), wish.target, *visibility,
+                                           *ticket, wish.gathered);
   requests_.push_back(live);
   live->call.exchange().OnVanished([live = live.get()] { live->is_dropped = true; });
   LookUpTasks(core_, live->call.caller(), live->visibility, wish.target,
@@ -91,11 +100,12 @@ absl::Status LiveRequests::Begin(Live& live, const Wish& wish, Target target) {
   // Tasks that were named have been checked, so there is nothing to qualify.
   target.description = names_tasks ? asked : DescribeTarget(asked, live.visibility);
   api::Grant grant = {absl::StrCat(live.id), target.description};
-  http::Exchange& exchange = live.call.exchange();
-  ASSIGN_OR_RETURN(
-      live.measurement,
-      wish.start(live.ticket, {std::move(target), live.visibility, live.call.caller().is_root,
-                               [&exchange](absl::string_view bytes) { exchange.Write(bytes); }}));
+  const auto write = [&live](absl::string_view bytes) {
+    live.gathered ? absl::StrAppend(&live.gathered->bytes, bytes)
+                  : live.call.exchange().Write(bytes);
+  };
+  ASSIGN_OR_RETURN(live.measurement, wish.start(live.ticket, {std::move(target), live.visibility,
+                                                              live.call.caller().is_root, write}));
   if (live.ticket.duration_ns != 0) {
     grant.duration_ns = live.ticket.duration_ns;
     live.end_ns = MonotonicNs() + live.ticket.duration_ns;
@@ -106,7 +116,7 @@ absl::Status LiveRequests::Begin(Live& live, const Wish& wish, Target target) {
   api::Headers headers = api::ToHeaders(grant);
   headers.emplace_back("Content-Type", live.measurement->content_type());
   live.call.Audit(200, absl::StrCat("request ", grant.request_id, ": ", grant.target));
-  exchange.Begin(200, headers);
+  if (!live.gathered) live.call.exchange().Begin(200, headers);
   return absl::OkStatus();
 }
 
@@ -136,15 +146,23 @@ void LiveRequests::End(Live& live) {
   }
 }
 
+void LiveRequests::Finish(Live& live) {
+  live.is_dropped = true;
+  if (!live.gathered) return live.call.exchange().End();
+  live.call.exchange().OnVanished([] {});
+  stored_.AnswerWithPprof(std::move(live.call), *live.gathered);
+}
+
 void LiveRequests::Work() {
   requests_.remove_if([this](const std::shared_ptr<Live>& live) {
     if (!live->is_dropped && live->measurement) {
       if (MonotonicNs() >= live->end_ns) End(*live);
       live->measurement->Work();
-      if (live->measurement->is_done()) {
-        live->call.exchange().End();
-        live->is_dropped = true;
+      if (live->gathered && live->gathered->is_full() && live->end_ns != INT64_MAX) {
+        live->gathered->ended_early = true;
+        End(*live);
       }
+      if (live->measurement->is_done()) Finish(*live);
     }
     if (live->is_dropped) core_.ledger.Finish(live->ticket, MonotonicNs());
     return live->is_dropped;

@@ -8,14 +8,16 @@
 
 #include "gatekeeper/daemon/call.h"
 #include "gatekeeper/daemon/measurement.h"
+#include "gatekeeper/daemon/stored_requests.h"
 
 namespace wideprof {
 
 class LiveRequests {
  public:
-  explicit LiveRequests(Core& core) : core_(core) {}
+  LiveRequests(Core& core, StoredRequests& stored) : core_(core), stored_(stored) {}
 
   void Handle(Call call, const api::ProfileRequest& request);
+  void Handle(Call call, const api::PprofRequest& request);
   void Handle(Call call, const api::StatRequest& request);
   void Handle(Call call, const api::EndRequest& request);
 
@@ -36,6 +38,7 @@ class LiveRequests {
     TargetRequest target;
     Visibility visibility;
     Ticket ticket;
+    std::optional<GatheredDump> gathered;      // where the bytes go, if not to the client
     std::unique_ptr<Measurement> measurement;  // null while its tasks are looked up
     int64_t end_ns = INT64_MAX;
     bool is_dropped = false;
@@ -45,13 +48,18 @@ class LiveRequests {
     bool is_command = false;
     Demand demand;
     Starter start;
+    std::optional<GatheredDump> gathered;
   };
 
+  void AdmitProfile(Call call, const api::ProfileRequest& request,
+                    std::optional<GatheredDump> gathered);
   void Admit(Call call, const Wish& wish);
   absl::Status Begin(Live& live, const Wish& wish, Target target);
   void End(Live& live);
+  void Finish(Live& live);
 
   Core& core_;
+  StoredRequests& stored_;
   std::list<std::shared_ptr<Live>> requests_;
   uint64_t last_id_ = 0;
 };

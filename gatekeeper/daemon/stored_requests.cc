@@ -23,7 +23,8 @@ void Stream(JobContext& job, absl::FunctionRef<absl::Status(ByteSink)> produce) 
       job.Reply(JobMessage(200));
       writer.Begin(200, {{"Content-Type", api::kBinaryType}});
     }
-    return writer.Write(bytes) ? absl::OkStatus() : absl::CancelledError("the client has gone");
+    return bytes.empty() || writer.Write(bytes) ? absl::OkStatus()
+                                                : absl::CancelledError("the client has gone");
   });
   if (!has_begun) {
     const api::Response response = api::ToResponse(status);
@@ -52,6 +53,10 @@ void BinaryJob(JobContext& job) {
     ASSIGN_OR_RETURN(const BinaryRequest request, BinaryRequest::Parse(job.request()));
     return SendBinary(request, sink);
   });
+}
+
+void PprofJob(JobContext& job) {
+  Stream(job, [&job](ByteSink sink) { return AnswerPprofRequest(job, sink); });
 }
 
 absl::StatusOr<SpoolCursor> ParseOptionalCursor(const std::string& text) {
@@ -165,6 +170,12 @@ void StoredRequests::Handle(Call call, const api::BinaryRequest& request) {
   AnswerInJob(call, BinaryJob, [&] {
     return BinaryRequest{core_.spool->folder(), core_.binary_cache_folder, request.sha256, *hint}
         .Serialize();
+  });
+}
+
+void StoredRequests::AnswerWithPprof(Call call, const GatheredDump& dump) {
+  AnswerInJob(call, PprofJob, [&] {
+    return MakePprofRequest(core_.config, call.caller(), core_.binary_cache_folder, dump);
   });
 }
 

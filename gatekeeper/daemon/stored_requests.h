@@ -3,6 +3,7 @@
 
 #include "gatekeeper/daemon/call.h"
 #include "gatekeeper/daemon/continuous.h"
+#include "gatekeeper/daemon/pprof_job.h"
 
 namespace wideprof {
 
@@ -14,6 +15,9 @@ class StoredRequests {
   void Handle(Call call, const api::DumpListRequest& request);
   void Handle(Call call, const api::DumpRequest& request);
   void Handle(Call call, const api::BinaryRequest& request);
+
+  // Answers with a dump that was recorded for this call, as pprof.
+  void AnswerWithPprof(Call call, const GatheredDump& dump);
 
  private:
   // `make_request` runs only once the limits have let the call in.

@@ -128,6 +128,10 @@ absl::StatusOr<ParsedRequest> Relay::Parse(const char* method, const char* path)
     return absl::InvalidArgumentError("a request has no body. Put its parameters in the URL");
   }
   request.bearer_token = api::BearerTokenOf(Header(MHD_HTTP_HEADER_AUTHORIZATION));
+  // `go tool pprof` can send a token only as the password in its URL.
+  if (request.bearer_token.empty() && request.call.path == api::kPprofPath) {
+    request.bearer_token = api::BasicPasswordOf(Header(MHD_HTTP_HEADER_AUTHORIZATION));
+  }
   const auto add_pair = [](void* query, MHD_ValueKind, const char* name, size_t name_size,
                            const char* value, size_t value_size) {
     static_cast<api::Query*>(query)->emplace_back(absl::string_view(name, name_size),

@@ -9,8 +9,8 @@
 namespace wideprof {
 
 // Reserves room, and asks the kernel to back it with huge pages as it is touched.
-template <typename T>
-void ReserveInHugePages(std::vector<T>& table, size_t count) {
+template <typename VectorOrString>
+void ReserveInHugePages(VectorOrString& table, size_t count) {
   constexpr uintptr_t kHugePage = 2 << 20;
   table.reserve(count);
   const uintptr_t begin = (reinterpret_cast<uintptr_t>(table.data()) + kHugePage) & -kHugePage;

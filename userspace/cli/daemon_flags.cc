@@ -21,14 +21,23 @@ void DaemonFlags::AppendTo(std::vector<Flag>& flags) {
            &socket_},
           {"--host", "URL", "Ask another machine's daemon: HOST, HOST:PORT or https://HOST:PORT",
            &host_},
-          {"--ca", "FILE", "The authority that signed that daemon's certificate", &ca_},
+      });
+  credentials_.AppendTo(flags, "that daemon");
+}
+
+void CredentialFlags::AppendTo(std::vector<Flag>& flags, absl::string_view server) {
+  flags.insert(
+      flags.end(),
+      {
+          {"--ca", "FILE", absl::StrCat("The authority that signed ", server, "'s certificate"),
+           &ca_},
           {"--cert", "FILE", "Our certificate for it", &certificate_},
           {"--key", "FILE", "The key of our certificate", &key_},
           {"--token-file", "FILE", "Our token for it, in place of a certificate", &token_file_},
       });
 }
 
-absl::StatusOr<client::Credentials> DaemonFlags::ParseCredentials() const {
+absl::StatusOr<client::Credentials> CredentialFlags::Parse() const {
   if (certificate_.empty() && !key_.empty())
     return absl::InvalidArgumentError("--key needs --cert");
   for (const std::string& path : {ca_, certificate_, key_}) {
@@ -52,7 +61,7 @@ absl::StatusOr<client::Endpoint> DaemonFlags::ParseEndpoint() const {
     ASSIGN_OR_RETURN(endpoint.credentials, ParseCredentials());
     return endpoint;
   }
-  if (!absl::StrCat(ca_, certificate_, key_, token_file_).empty()) {
+  if (!credentials_.empty()) {
     return absl::InvalidArgumentError("--ca, --cert, --key and --token-file go with --host");
   }
   const std::string named(socket_.empty() ? absl::NullSafeStringView(std::getenv("WIDEPROF_SOCKET"))

@@ -6,8 +6,11 @@
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "exporters/folded/folded.h"
+#include "exporters/otlp/otlp.h"
+#include "exporters/pprof/writer.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/cli/profile_input.h"
+#include "userspace/cli/push_flags.h"
 #include "userspace/cli/reading_commands.h"
 
 namespace wideprof {
@@ -21,6 +24,18 @@ absl::Status ExportFolded(const LoadedProfile& loaded, WritePiece write) {
   return WriteFolded(loaded.profile, write);
 }
 
+absl::Status ExportPprof(const LoadedProfile& loaded, WritePiece write) {
+  return write(WritePprof(loaded.profile));
+}
+
+absl::Status ExportRawPprof(const LoadedProfile& loaded, WritePiece write) {
+  return write(WritePprof(loaded.profile, {.raw = true}));
+}
+
+absl::Status ExportOtlp(const LoadedProfile& loaded, WritePiece write) {
+  return write(EncodeOtlp(loaded.profile, loaded.profile.samples));
+}
+
 struct Format {
   const char* name;
   const char* extensions;  // with spaces between
@@ -31,6 +46,8 @@ struct Format {
 
 constexpr Format kFormats[] = {
     {"folded", ".folded .collapsed", &ProfileInput::LoadWithNames, ExportFolded, /*is_text=*/true},
+    {"pprof", ".pprof .pprof.gz .pb.gz", &ProfileInput::LoadAllEventsWithNames, ExportPprof},
+    {"otlp", ".otlp", &ProfileInput::LoadAllEventsWithNames, ExportOtlp},
 };
 
 std::string FormatNames() {
@@ -57,14 +74,25 @@ class ExportCommand : public Command {
     return "Convert dumps for other tools, such as flame graphs";
   }
   std::vector<Flag> Flags() override {
-    return input_.FlagsAnd({
+    std::vector<Flag> flags = input_.FlagsAnd({
         {"-f,--format", "FORMAT", FormatNames() + " (default: from the extension of -o)", &format_},
         {"-o,--output", "OUT", "The file to write, or - for stdout", &output_},
+        {"--raw", "", "With pprof and otlp: leave the naming of functions to the reader", &raw_},
     });
+    push_.AppendTo(flags);
+    return flags;
   }
 
   absl::StatusOr<int> Run() override {
-    ASSIGN_OR_RETURN(const Format format, ChooseFormat(format_, output_));
+    if (push_.is_given()) return Push();
+    ASSIGN_OR_RETURN(Format format, ChooseFormat(format_, output_));
+    if (raw_) {
+      if (format.write != ExportPprof && format.write != ExportOtlp) {
+        return absl::InvalidArgumentError("--raw goes with -f pprof or -f otlp");
+      }
+      format.load = &ProfileInput::Load;
+      if (format.write == ExportPprof) format.write = ExportRawPprof;
+    }
     RETURN_IF_ERROR(CheckOutputIsNoInput(output_, input_.Paths()));
     if (!format.is_text && output_ == "-" && isatty(STDOUT_FILENO)) {
       return absl::InvalidArgumentError(
@@ -77,7 +105,17 @@ class ExportCommand : public Command {
   }
 
  private:
+  absl::StatusOr<int> Push() const {
+    ASSIGN_OR_RETURN(push::Receiver receiver, push_.ParseReceiver(format_));
+    ASSIGN_OR_RETURN(const int64_t timeout_ns, push_.ParseTimeoutNs());
+    if (output_ != "-") return absl::InvalidArgumentError("give only one of --push and -o");
+    ASSIGN_OR_RETURN(LoadedProfile loaded, raw_ ? input_.Load() : input_.LoadAllEventsWithNames());
+    return PushAndReport(std::move(receiver), timeout_ns, std::move(loaded.profile));
+  }
+
   ProfileInput input_;
+  PushFlags push_;
+  bool raw_ = false;
   std::string format_;
   std::string output_ = "-";
 };

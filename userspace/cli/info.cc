@@ -70,8 +70,10 @@ std::string InfoText(const LoadedProfile& loaded, const Summary& summary) {
   const Cost& cost = profile.totals.cost;
   std::string text;
   AddFact(text, "Dump",
-          absl::StrCat(FormatBytes(loaded.file_bytes), ", format ", loaded.format_version,
-                       loaded.whole ? ", whole" : ", incomplete"));
+          absl::StrCat(
+              FormatBytes(loaded.file_bytes),
+              loaded.format_version == 0 ? "" : absl::StrCat(", format ", loaded.format_version),
+              loaded.whole ? ", whole" : ", incomplete"));
   AddFact(text, "Host", host.name);
   AddFact(text, "Kernel", host.kernel);
   AddFact(text, "Platform", host.platform);
@@ -81,8 +83,10 @@ std::string InfoText(const LoadedProfile& loaded, const Summary& summary) {
   }
   AddFact(text, "Labels", absl::StrJoin(host.labels, ", ", absl::PairFormatter("=")));
   AddFact(text, "Target", profile.header.target);
-  AddFact(text, "Start", FormatLocalTime(profile.header.start_unix_ns));
-  AddFact(text, "Duration", FormatDurationNs(profile.totals.duration_ns));
+  if (profile.header.start_unix_ns != 0) {
+    AddFact(text, "Start", FormatLocalTime(profile.header.start_unix_ns));
+    AddFact(text, "Duration", FormatDurationNs(profile.totals.duration_ns));
+  }
   AddEvents(text, profile, summary);
   AddCounters(text, profile.totals.counters);
   AddStacks(text, summary);

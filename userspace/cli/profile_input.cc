@@ -14,7 +14,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
-#include "exporters/dump/reader.h"
+#include "exporters/any/reader.h"
 #include "userspace/base/units.h"
 #include "userspace/profile/filter.h"
 #include "userspace/profile/merge.h"
@@ -40,13 +40,14 @@ absl::StatusOr<LoadedProfile> ReadAndMerge(const std::vector<std::string>& paths
   LoadedProfile loaded = {.file_count = paths.size()};
   std::vector<Profile> profiles;
   for (const std::string& path : paths) {
-    ASSIGN_OR_RETURN(Dump dump, ReadDump(path == "-" ? "/dev/stdin" : path));
+    ASSIGN_OR_RETURN(Dump dump, ReadAnyProfile(path == "-" ? "/dev/stdin" : path));
     if (!dump.whole) {
       PrintNotice(absl::StrCat(path,
                                " is incomplete (its recording was killed or still runs, or the "
                                "file was cut short): using its first ",
                                FormatDurationNs(dump.profile.totals.duration_ns)));
     }
+    loaded.has_foreign_file |= dump.format_version == 0;
     loaded.whole &= dump.whole;
     loaded.file_bytes += dump.file_bytes;
     loaded.format_version = std::max(loaded.format_version, dump.format_version);
@@ -102,7 +103,8 @@ std::vector<Flag> ProfileInput::FlagsAnd(std::vector<Flag> own) {
   own.insert(
       own.end(),
       {
-          {"FILE", "", "Dumps to read, added together (default: profile.wprof; - is stdin)",
+          {"FILE", "",
+           "Dumps, pprof or folded files, added together (default: profile.wprof; - is stdin)",
            &files_},
           {"-i,--input", "FILE", "The same as FILE", &inputs_},
           {"-e,--event", "EVENT", "Only this event", &event_},
@@ -144,6 +146,10 @@ absl::StatusOr<LoadedProfile> ProfileInput::Load(const std::vector<std::string>&
     ASSIGN_OR_RETURN(filter.to_us, ParseMomentUs(to_, profile, absl::LocalTimeZone()));
   }
   if (filter.from_us > filter.to_us) return absl::InvalidArgumentError("--from is after --to");
+  if (loaded.has_foreign_file && !(from_.empty() && to_.empty())) {
+    return absl::InvalidArgumentError(
+        "--from and --to need dumps: the samples of pprof and folded files have no times");
+  }
   const size_t recorded = profile.samples.size();
   KeepSamples(filter, profile);
   if (profile.samples.size() < recorded) {
@@ -184,7 +190,7 @@ absl::StatusOr<LoadedProfile> ProfileInput::LoadWithNames(const std::vector<std:
   const SymbolSources sources = SymbolSourcesWith(symbol_folders_);
   ASSIGN_OR_RETURN(const std::vector<Lookup> lookups, Symbolize(sources, runner, loaded.profile));
   for (const std::string& notice : loaded.profile.totals.notices) {
-    PrintNotice(absl::StrCat("while recording: ", notice));
+    PrintNotice(loaded.has_foreign_file ? notice : absl::StrCat("while recording: ", notice));
   }
   for (const std::string& line : DescribeMissingSymbols(loaded.profile, lookups)) PrintNotice(line);
   return loaded;

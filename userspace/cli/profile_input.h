@@ -17,8 +17,9 @@ struct LoadedProfile {
   Event event;      // the chosen one; it has no name if all are kept
   size_t file_count = 0;
   uint64_t file_bytes = 0;
-  uint32_t format_version = 0;  // the highest
-  bool whole = true;            // all of them are
+  uint32_t format_version = 0;    // the highest
+  bool whole = true;              // all of them are
+  bool has_foreign_file = false;  // a pprof or folded one
   // The events that make ratios in every dump, and their samples that the flags choose, but for -e.
   std::vector<EventPair> pairs;
   std::vector<Sample> paired_samples;

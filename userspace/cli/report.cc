@@ -22,15 +22,18 @@ std::vector<Ratio> OverallRatios(const LoadedProfile& loaded) {
 std::string Heading(const LoadedProfile& loaded, const Summary& summary) {
   const Profile& profile = loaded.profile;
   const ProfileHeader& header = profile.header;
-  const std::string source = absl::StrCat(
-      header.host.name.empty() ? "Several hosts" : header.host.name, ": ",
-      loaded.file_count > 1 ? absl::StrCat(loaded.file_count, " dumps") : header.target, ", ",
-      FormatDurationNs(profile.totals.duration_ns), " from ",
-      FormatLocalTime(header.start_unix_ns));
+  const char* const no_host = loaded.has_foreign_file ? "Unknown host" : "Several hosts";
+  std::string source = absl::StrCat(
+      header.host.name.empty() ? no_host : header.host.name, ": ",
+      loaded.file_count > 1 ? absl::StrCat(loaded.file_count, " dumps") : header.target);
+  if (header.start_unix_ns != 0) {
+    absl::StrAppend(&source, ", ", FormatDurationNs(profile.totals.duration_ns), " from ",
+                    FormatLocalTime(header.start_unix_ns));
+  }
   std::string size = FormatSize(loaded.event, summary.chosen);
   if (summary.chosen.lost != 0)
     absl::StrAppend(&size, ", ", FormatCount(summary.chosen.lost), " lost");
-  if (summary.Completeness()) {
+  if (summary.Completeness() && !loaded.has_foreign_file) {
     absl::StrAppend(&size, ", ", FormatPercent(*summary.Completeness()), " with complete stacks");
   }
   std::string text = absl::StrCat(Printable(source), "\n", Printable(size), "\n");

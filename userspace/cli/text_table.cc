@@ -101,9 +101,9 @@ std::string FormatWeight(uint64_t weight, absl::string_view unit) {
 
 std::string FormatSize(const Event& event, const EventSummary& size) {
   if (event.name == kEventOfUnknownKind) return FormatCountOf(size.total, "sample");
-  return absl::StrCat(FormatWeight(size.total, event.unit), " of ",
-                      event.name == "cpu" ? "CPU time" : event.name, " in ",
-                      FormatCountOf(size.samples, "sample"));
+  return absl::StrCat(
+      FormatWeight(size.total, event.unit), " of ", event.name == "cpu" ? "CPU time" : event.name,
+      event.has_sample_counts ? " in " + FormatCountOf(size.samples, "sample") : "");
 }
 
 std::string TitleOfRatio(const Ratio& ratio) {

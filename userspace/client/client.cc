@@ -19,6 +19,8 @@ namespace {
 
 constexpr long kConnectLimitMs = 10'000;
 constexpr char kHttpStatusPayload[] = "wideprof/http-status";
+constexpr char kRetryAfterPayload[] = "wideprof/retry-after";
+constexpr char kBodyPayload[] = "wideprof/body";
 constexpr size_t kMaxHeaders = 200;
 constexpr size_t kMaxRefusalBytes = 4096;
 
@@ -64,9 +66,14 @@ std::string OriginOf(absl::string_view url) {
   return absl::StrCat(url.substr(0, host), authority.substr(authority.rfind('@') + 1));
 }
 
-absl::Status Refusal(int http_status, absl::string_view body) {
+absl::Status Refusal(int http_status, const api::Headers& headers, absl::string_view body) {
   absl::Status status = api::ToStatus(http_status, body);
   status.SetPayload(kHttpStatusPayload, absl::Cord(absl::StrCat(http_status)));
+  status.SetPayload(kBodyPayload, absl::Cord(body.substr(0, kMaxRefusalBytes)));
+  for (const auto& [name, value] : headers) {
+    if (absl::EqualsIgnoreCase(name, "Retry-After"))
+      status.SetPayload(kRetryAfterPayload, absl::Cord(value));
+  }
   return status;
 }
 
@@ -87,6 +94,14 @@ int HttpStatusOf(const absl::Status& failure) {
   const auto text = std::string(failure.GetPayload(kHttpStatusPayload).value_or(absl::Cord()));
   int status = 0;
   return absl::SimpleAtoi(text, &status) ? status : 0;
+}
+
+std::string RetryAfterOf(const absl::Status& failure) {
+  return std::string(failure.GetPayload(kRetryAfterPayload).value_or(absl::Cord()));
+}
+
+std::string BodyOf(const absl::Status& failure) {
+  return std::string(failure.GetPayload(kBodyPayload).value_or(absl::Cord()));
 }
 
 Receiver WholeBody(size_t max_bytes, std::function<void(absl::StatusOr<std::string>)> on_end) {
@@ -204,7 +219,8 @@ void Client::Transfer::Load(const api::Headers& headers, std::string body) {
 
 absl::Status Client::Transfer::DeliverBody(int http_status) {
   if (http_status / 100 != 2) {
-    return bytes_.size() > kMaxRefusalBytes ? Refusal(http_status, bytes_) : absl::OkStatus();
+    return bytes_.size() > kMaxRefusalBytes ? Refusal(http_status, headers_, bytes_)
+                                            : absl::OkStatus();
   }
   if (!std::exchange(has_begun_, true) && receiver_.on_begin)
     RETURN_IF_ERROR(receiver_.on_begin(headers_));
@@ -238,7 +254,7 @@ absl::Status Client::Transfer::Outcome(int http_status) const {
   } else if (error != 0) {
     return ErrnoError(absl::StrCat("can't reach the daemon at ", endpoint_.name()), error);
   }
-  if (has_headers_) RETURN_IF_ERROR(Refusal(http_status, bytes_));
+  if (has_headers_) RETURN_IF_ERROR(Refusal(http_status, headers_, bytes_));
   const auto result = static_cast<CURLcode>(*result_);
   if (result == CURLE_OK) return absl::OkStatus();
   if (has_begun_ && result != CURLE_OPERATION_TIMEDOUT) {

@@ -41,6 +41,9 @@ struct WebRequest {
 
 // The status with which a server refused a request; 0 if `failure` has another cause.
 int HttpStatusOf(const absl::Status& failure);
+// That refusal's Retry-After header, and the start of its body as it came. Either may be empty.
+std::string RetryAfterOf(const absl::Status& failure);
+std::string BodyOf(const absl::Status& failure);
 
 class Client {
  public:

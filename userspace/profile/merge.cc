@@ -29,6 +29,9 @@ class Merger {
   }
 
   void Add(Profile profile) {
+    // A file that does not say when it was recorded is taken to start with the rest.
+    if (profile.header.start_unix_ns == 0)
+      profile.header.start_unix_ns = merged_.header.start_unix_ns;
     const int64_t shift_ns = profile.header.start_unix_ns - merged_.header.start_unix_ns;
     AddHeader(profile.header);
     AddTotals(profile.totals, shift_ns);
@@ -103,6 +106,7 @@ class Merger {
                std::tie(event.name, event.unit, event.core_type);
       });
       KeepIfEqual(events[id].frequency_hz, event.frequency_hz);
+      events[id].has_sample_counts &= event.has_sample_counts;
       merged_.totals.unsampled.resize(events.size());
       if (ids.size() < profile.totals.unsampled.size()) {
         const Unsampled& unsampled = profile.totals.unsampled[ids.size()];
@@ -151,7 +155,8 @@ class Merger {
 Profile MergeProfiles(std::vector<Profile> profiles) {
   if (profiles.size() == 1) return std::move(profiles[0]);
   std::stable_sort(profiles.begin(), profiles.end(), [](const Profile& a, const Profile& b) {
-    return a.header.start_unix_ns < b.header.start_unix_ns;
+    return std::pair(a.header.start_unix_ns == 0, a.header.start_unix_ns) <
+           std::pair(b.header.start_unix_ns == 0, b.header.start_unix_ns);
   });
   Merger merger(profiles[0].header);
   for (Profile& profile : profiles) merger.Add(std::move(profile));

@@ -41,6 +41,8 @@ struct Event {
   std::string unit;           // of its samples' weights: "nanoseconds", "count" or "bytes"
   std::string core_type;      // the PMU's name where there are several, else empty
   uint32_t frequency_hz = 0;  // as requested; the weights are what counts
+  // False where another tool's file gave only the weights, so that Sample::count is an estimate.
+  bool has_sample_counts = true;
   bool operator==(const Event&) const = default;
 };
 

@@ -1,0 +1,1 @@
+wideprof_library(any wideprof_dump wideprof_folded wideprof_pprof)

@@ -1,0 +1,38 @@
+#include "exporters/encoding/addresses.h"
+
+#include <algorithm>
+
+#include "absl/container/flat_hash_map.h"
+
+namespace wideprof {
+namespace {
+
+constexpr uint64_t kPageBytes = 4096;
+
+uint64_t RoundUpToPage(uint64_t address) { return (address + kPageBytes - 1) & -kPageBytes; }
+
+Addresses::Mapping MappingOf(const Binary& binary, const Frame& frame) {
+  const uint64_t start = binary.kind == Binary::Kind::kKernel ? kKernelStart : 0;
+  return {frame.binary, start, start + RoundUpToPage(binary.size), 0};
+}
+
+}  // namespace
+
+Addresses PlaceFrames(const Profile& profile, absl::Span<const FrameId> frames) {
+  Addresses result;
+  absl::flat_hash_map<std::pair<BinaryId, uint64_t>, uint32_t> indexes;
+  for (const FrameId id : frames) {
+    const Frame& frame = profile.frames[id];
+    const Addresses::Mapping found = MappingOf(profile.binaries[frame.binary], frame);
+    const auto [entry, added] =
+        indexes.try_emplace({frame.binary, found.file_offset}, result.mappings.size());
+    if (added) result.mappings.push_back(found);
+    Addresses::Mapping& mapping = result.mappings[entry->second];
+    const uint64_t address = mapping.start + frame.offset - mapping.file_offset;
+    mapping.limit = std::max(mapping.limit, RoundUpToPage(address + 1));
+    result.places.push_back({entry->second + 1, address});
+  }
+  return result;
+}
+
+}  // namespace wideprof

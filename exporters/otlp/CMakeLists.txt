@@ -1,0 +1,1 @@
+wideprof_library(otlp wideprof_encoding)

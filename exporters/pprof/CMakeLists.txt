@@ -1,0 +1,1 @@
+wideprof_library(pprof wideprof_encoding)

@@ -1,0 +1,1 @@
+wideprof_library(push wideprof_client wideprof_otlp wideprof_pprof)
