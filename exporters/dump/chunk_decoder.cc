@@ -202,6 +202,9 @@ void ChunkDecoder::AddSamples(protozero::pbf_reader& field) {
     sample.time_us = CheckedTimeUs(columns[kTimeDelta].NextAfter(last_time_on_cpu_[sample.cpu]));
     sample.event = columns[kEvent].NextBelow(last_weight_of_event_.size(), "a sample has no event");
     sample.weight = columns[kWeightDelta].NextAfter(last_weight_of_event_[sample.event]);
+    if (!columns[kExtraCount].done()) {
+      sample.count += columns[kExtraCount].NextBelow(UINT32_MAX, "a count is out of range");
+    }
     const uint64_t thread =
         columns[kThread].NextBelow(tables_.last_stack_of_thread.size(), "a sample has no thread");
     sample.thread = tables_.first_thread + thread;

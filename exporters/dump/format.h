@@ -43,6 +43,7 @@ enum SampleColumn {
   kFramesKept,
   kFramesAdded,
   kFrameCode,
+  kExtraCount,
   kSampleColumns,
 };
 

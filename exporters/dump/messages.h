@@ -28,6 +28,9 @@ struct Hex {
 struct Zigzag {
   int64_t& value;
 };
+struct Negated {
+  bool& value;
+};
 
 struct BinaryEntry {
   BinaryId id = 0;
@@ -46,7 +49,9 @@ void Fields(ProfileHeader& m, auto visit) { visit(m.host, m.start_unix_ns, m.tar
 void Fields(Host& m, auto visit) {
   visit(m.name, m.kernel, Hex{m.kernel_build_id}, m.architecture, m.platform, m.cpus, m.labels);
 }
-void Fields(Event& m, auto visit) { visit(m.name, m.unit, m.core_type, m.frequency_hz); }
+void Fields(Event& m, auto visit) {
+  visit(m.name, m.unit, m.core_type, m.frequency_hz, Negated{m.has_sample_counts});
+}
 void Fields(BinaryEntry& m, auto visit) {
   Binary& b = m.binary;
   visit(m.id, b.kind, b.path, Hex{b.build_id}, Hex{b.sha256}, b.size);
@@ -85,6 +90,8 @@ void Encode(protozero::pbf_writer& out, int number, T value) {
     if (value != T{}) out.add_uint64(number, static_cast<uint64_t>(value));
   } else if constexpr (std::is_same_v<T, Zigzag>) {
     out.add_sint64(number, value.value);
+  } else if constexpr (std::is_same_v<T, Negated>) {
+    Encode(out, number, !value.value);
   } else if constexpr (std::is_same_v<T, double>) {
     out.add_double(number, value);
   } else if constexpr (std::is_same_v<T, std::string>) {
@@ -129,6 +136,9 @@ void Decode(protozero::pbf_reader& in, Field&& field) {
   } else if constexpr (std::is_same_v<T, Zigzag>) {
     RequireType(in, protozero::pbf_wire_type::varint);
     field.value = in.get_sint64();
+  } else if constexpr (std::is_same_v<T, Negated>) {
+    Decode(in, field.value);
+    field.value = !field.value;
   } else if constexpr (std::is_same_v<T, double>) {
     RequireType(in, protozero::pbf_wire_type::fixed64);
     field = in.get_double();

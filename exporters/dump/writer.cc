@@ -80,6 +80,7 @@ struct DumpWriter::State {
   std::vector<uint64_t> last_weight_of_event;
   Tables tables;
   uint32_t samples_added = 0;
+  uint32_t single_samples = 0;  // in this chunk, since the last that stands for several
   BinaryId binary_count = 0;
   std::array<Column, dump::kFrameColumns> frames;
   std::array<std::string, dump::kLast> fields;  // encoded, by number; all but the columns
@@ -103,6 +104,7 @@ size_t DumpWriter::State::PendingBytes() const {
 }
 
 void DumpWriter::State::SealChunk() {
+  single_samples = 0;
   std::string content;
   content.reserve(PendingBytes() + 256);
   protozero::pbf_writer chunk(content);
@@ -206,6 +208,12 @@ void DumpWriter::AddSample(const Sample& sample, absl::Span<const FrameId> frame
   columns[dump::kStackEnd].Add(static_cast<uint8_t>(end));
   columns[dump::kFramesKept].Add(kept);
   columns[dump::kFramesAdded].Add(frames.size());
+  if (sample.count <= 1) {
+    ++state.single_samples;
+  } else {
+    for (; state.single_samples > 0; --state.single_samples) columns[dump::kExtraCount].Add(0);
+    columns[dump::kExtraCount].Add(sample.count - 1);
+  }
   FrameId& unseen = state.tables.next_unseen_frame;
   for (const FrameId frame : frames) {
     columns[dump::kFrameCode].Add(frame == unseen ? dump::kNextUnseenFrame : frame + 1);

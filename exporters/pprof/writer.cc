@@ -127,8 +127,10 @@ class Encoder {
   }
 
   void AddSamples() {
-    has_cpus_ = profile_.header.host.cpus != 0 ||
-                absl::c_any_of(samples_, [](const Sample& sample) { return sample.cpu != 0; });
+    has_cpus_ =
+        (profile_.header.host.cpus != 0 &&
+         absl::c_all_of(samples_, [](const Sample& sample) { return sample.count == 1; })) ||
+        absl::c_any_of(samples_, [](const Sample& sample) { return sample.cpu != 0; });
     ThreadLabels threads(profile_, [this](const Thread& thread) { return LabelsOf(thread); });
     const auto key = [&](const Sample& sample) {
       const uint32_t own = sample.cpu << 8 | static_cast<uint8_t>(sample.end);

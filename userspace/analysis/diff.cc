@@ -6,6 +6,8 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
+#include "userspace/base/text.h"
 
 namespace wideprof {
 namespace {
@@ -100,6 +102,24 @@ std::vector<DiffRow> DiffProfiles(const Profile& before, const Profile& after, G
   }
   SortByChange(rows, &DiffRow::self);
   return rows;
+}
+
+void JoinUnnamedOfOtherBuilds(Profile& before, Profile& after) {
+  absl::flat_hash_map<absl::string_view, absl::flat_hash_set<absl::string_view>> builds_of_name;
+  for (const Profile* profile : {&before, &after}) {
+    for (const Binary& binary : profile->binaries) {
+      builds_of_name[BaseName(binary.path)].emplace(binary.build_id.empty() ? binary.sha256
+                                                                            : binary.build_id);
+    }
+  }
+  for (Profile* profile : {&before, &after}) {
+    for (Frame& frame : profile->frames) {
+      if (frame.function_offset &&
+          builds_of_name[BaseName(profile->binaries[frame.binary].path)].size() > 1) {
+        frame.function_offset.reset();
+      }
+    }
+  }
 }
 
 void SortByChange(std::vector<DiffRow>& rows, ShareChange DiffRow::* share) {

@@ -46,6 +46,10 @@ struct DiffRow {
 // of one event.
 std::vector<DiffRow> DiffProfiles(const Profile& before, const Profile& after, GroupBy by);
 
+// Unnamed functions go by their offsets, which mean nothing in another build. So where the profiles
+// have different builds of a binary, this makes all its unnamed functions one. Call it first.
+void JoinUnnamedOfOtherBuilds(Profile& before, Profile& after);
+
 // Sorts so by `self` or `total`.
 void SortByChange(std::vector<DiffRow>& rows, ShareChange DiffRow::* share);
 

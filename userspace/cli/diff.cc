@@ -104,6 +104,7 @@ class DiffCommand : public Command {
     LoadedProfile& before = loaded[0];
     LoadedProfile& after = loaded[1];
     RETURN_IF_ERROR(KeepCommonEvent(before, after));
+    JoinUnnamedOfOtherBuilds(before.profile, after.profile);
 
     std::vector<DiffRow> rows = DiffProfiles(before.profile, after.profile, grouping.by);
     if (by_total) SortByChange(rows, &DiffRow::total);

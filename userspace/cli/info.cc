@@ -91,10 +91,12 @@ std::string InfoText(const LoadedProfile& loaded, const Summary& summary) {
   AddCounters(text, profile.totals.counters);
   AddStacks(text, summary);
   AddFact(text, "Binaries", FormatCount(profile.binaries.size()));
-  AddFact(text, "Own cost",
-          absl::StrFormat("%s in BPF, %s in user space, which finished %s",
-                          FormatDurationNs(cost.bpf_ns), FormatDurationNs(cost.process_ns),
-                          FormatCountOf(cost.stacks_finished_late, "stack")));
+  if (loaded.format_version != 0) {
+    AddFact(text, "Own cost",
+            absl::StrFormat("%s in BPF, %s in user space, which finished %s",
+                            FormatDurationNs(cost.bpf_ns), FormatDurationNs(cost.process_ns),
+                            FormatCountOf(cost.stacks_finished_late, "stack")));
+  }
   for (const std::string& notice : profile.totals.notices) AddFact(text, "Notice", notice);
   return text;
 }

@@ -44,6 +44,16 @@ std::string Join(const std::vector<std::string>& chunks) {
   return bytes;
 }
 
+TEST(Dump, KeepsTheCountsOfSums) {
+  Profile written = RandomProfile(1, 250);
+  written.header.events[1].has_sample_counts = false;
+  for (const size_t i : {3, 4, 50, 210}) written.samples[i].count = UINT32_MAX - i;
+  const Profile read = ParseDump(Join(WriteChunks(written)), "dump").value().profile;
+  EXPECT_EQ(read.header, written.header);
+  EXPECT_TRUE(
+      std::ranges::equal(read.samples, written.samples, {}, &Sample::count, &Sample::count));
+}
+
 TEST(Dump, ReadsBackAllThatWasWritten) {
   const Profile written = RandomProfile(1, 750);
   const absl::StatusOr<Dump> dump = ParseDump(Join(WriteChunks(written)), "dump");

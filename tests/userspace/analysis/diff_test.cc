@@ -64,6 +64,22 @@ TEST(Diff, ASumIsAsGoodAsItsSamples) {
                    DiffProfiles(single, other, GroupBy::kFunction)[0].self.noise);
 }
 
+TEST(Diff, AStrippedFunctionThatMovedHasNotChanged) {
+  const auto build = [](const char* build_id, uint64_t offset) {
+    return Profile{.binaries = {{.path = "/bin/a", .build_id = build_id}},
+                   .frames = {{.function_offset = offset}},
+                   .threads = {{}},
+                   .stack_nodes = {{}},
+                   .samples = {{.weight = 1000, .stack = 0, .count = 1000}}};
+  };
+  for (const auto& [build_id, rows] : {std::pair("aa", 2), std::pair("bb", 1)}) {
+    Profile before = build("aa", 0x10);
+    Profile after = build(build_id, 0x20);
+    JoinUnnamedOfOtherBuilds(before, after);
+    EXPECT_EQ(DiffProfiles(before, after, GroupBy::kFunction).size(), rows);
+  }
+}
+
 TEST(Diff, TheThresholdIsThatOfTheNormalTable) {
   EXPECT_NEAR(NoiseDeviations(1), 1.960, 0.001);
   EXPECT_NEAR(NoiseDeviations(50), 3.291, 0.001);
