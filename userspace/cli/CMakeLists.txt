@@ -11,3 +11,4 @@ target_link_libraries(wideprof PRIVATE wideprof_dump wideprof_folded wideprof_sy
 target_link_libraries(wideprof PRIVATE wideprof_counters wideprof_sampler)
 target_link_libraries(wideprof PRIVATE wideprof_client)
 target_link_libraries(wideprof PRIVATE wideprof_any wideprof_push)
+target_link_libraries(wideprof PRIVATE wideprof_html)

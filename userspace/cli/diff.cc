@@ -1,13 +1,17 @@
 // wideprof diff: how the shares of two profiles differ.
 #include "userspace/analysis/diff.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_format.h"
 #include "userspace/base/text.h"
 #include "userspace/base/units.h"
 #include "userspace/cli/grouping.h"
+#include "userspace/cli/html_output.h"
 #include "userspace/cli/json_output.h"
 #include "userspace/cli/reading_commands.h"
 #include "userspace/cli/text_table.h"
@@ -85,6 +89,8 @@ class DiffCommand : public Command {
         {"--sort", "self|total", "Order by the change of a row's own share, or of its total",
          &sort_},
         {"--json", "", "Print JSON", &json_},
+        {"-f,--format", "html", "Write a flame graph of the changes (default: from -o)", &format_},
+        {"-o,--output", "OUT", "The file for the flame graph, or - for stdout", &output_},
     });
     std::ranges::find(flags, "FILE", &Flag::names)->help = "The old profile, then the new one";
     return flags;
@@ -100,6 +106,7 @@ class DiffCommand : public Command {
     if (paths.size() != 2) {
       return absl::InvalidArgumentError("diff takes two profiles: wideprof diff OLD NEW");
     }
+    if (!format_.empty() || !output_.empty()) return RunHtml(paths);
     ASSIGN_OR_RETURN(std::vector<LoadedProfile> loaded, input_.LoadEachWithNames());
     LoadedProfile& before = loaded[0];
     LoadedProfile& after = loaded[1];
@@ -116,7 +123,30 @@ class DiffCommand : public Command {
   }
 
  private:
+  absl::StatusOr<int> RunHtml(const std::vector<std::string>& paths) const {
+    const bool implied =
+        absl::EndsWithIgnoreCase(output_, ".html") || absl::EndsWithIgnoreCase(output_, ".htm");
+    if (json_ || !(format_.empty() ? implied : absl::EqualsIgnoreCase(format_, "html"))) {
+      return absl::InvalidArgumentError(
+          "-f and -o are for the flame graph: -f html, or -o NAME.html. Tables and JSON go to "
+          "stdout");
+    }
+    const std::string output = output_.empty() ? "-" : output_;
+    if (output == "-" && isatty(STDOUT_FILENO)) {
+      return absl::InvalidArgumentError("html is not for a terminal: name a file with -o");
+    }
+    RETURN_IF_ERROR(CheckOutputIsNoInput(output, paths));
+    ASSIGN_OR_RETURN(std::vector<LoadedProfile> loaded, input_.LoadEachWithNames());
+    RETURN_IF_ERROR(KeepCommonEvent(loaded[0], loaded[1]));
+    RETURN_IF_ERROR(WriteOutput(output, [&](WritePiece write) {
+      return WriteHtmlDiff(loaded[0], loaded[1], paths, write);
+    }));
+    return 0;
+  }
+
   ProfileInput input_;
+  std::string format_;
+  std::string output_;
   std::string by_ = kFunctions.name;
   std::string rows_;
   std::string sort_ = "self";

@@ -8,6 +8,7 @@
 #include "exporters/folded/folded.h"
 #include "exporters/otlp/otlp.h"
 #include "exporters/pprof/writer.h"
+#include "userspace/cli/html_output.h"
 #include "userspace/cli/output_file.h"
 #include "userspace/cli/profile_input.h"
 #include "userspace/cli/push_flags.h"
@@ -48,6 +49,7 @@ constexpr Format kFormats[] = {
     {"folded", ".folded .collapsed", &ProfileInput::LoadWithNames, ExportFolded, /*is_text=*/true},
     {"pprof", ".pprof .pprof.gz .pb.gz", &ProfileInput::LoadAllEventsWithNames, ExportPprof},
     {"otlp", ".otlp", &ProfileInput::LoadAllEventsWithNames, ExportOtlp},
+    {"html", ".html .htm", &ProfileInput::LoadAllEventsWithNames, ExportHtml},
 };
 
 std::string FormatNames() {

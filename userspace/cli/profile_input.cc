@@ -190,9 +190,11 @@ absl::StatusOr<LoadedProfile> ProfileInput::LoadWithNames(const std::vector<std:
   const SymbolSources sources = SymbolSourcesWith(symbol_folders_);
   ASSIGN_OR_RETURN(const std::vector<Lookup> lookups, Symbolize(sources, runner, loaded.profile));
   for (const std::string& notice : loaded.profile.totals.notices) {
-    PrintNotice(loaded.has_foreign_file ? notice : absl::StrCat("while recording: ", notice));
+    loaded.notices.push_back(
+        absl::StrCat(loaded.has_foreign_file ? "" : "while recording: ", notice));
   }
-  for (const std::string& line : DescribeMissingSymbols(loaded.profile, lookups)) PrintNotice(line);
+  absl::c_move(DescribeMissingSymbols(loaded.profile, lookups), std::back_inserter(loaded.notices));
+  for (const std::string& notice : loaded.notices) PrintNotice(notice);
   return loaded;
 }
 

@@ -23,6 +23,7 @@ struct LoadedProfile {
   // The events that make ratios in every dump, and their samples that the flags choose, but for -e.
   std::vector<EventPair> pairs;
   std::vector<Sample> paired_samples;
+  std::vector<std::string> notices;  // those printed of its recording and its symbols
 };
 
 class ProfileInput {

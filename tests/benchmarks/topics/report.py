@@ -23,12 +23,12 @@ def median_seconds(*arguments: str | Path) -> float:
     return statistics.median(seconds(WIDEPROF, *arguments) for _ in range(3))
 
 
-def large_dump(bench: Bench) -> Path:
+def large_dump(bench: Bench, samples: int = _SAMPLES) -> Path:
     dump = bench.scratch / "large.wprof"
     compiler = output("/usr/bin/g++", "-print-prog-name=cc1plus").strip()
     libc = output("/usr/bin/g++", "-print-file-name=libc.so.6").strip()
     binaries = [Path(path).resolve() for path in (compiler, libc, "/usr/bin/python3")]
-    output(built("make_large_dump", "bin/make_large_dump"), dump, str(_SAMPLES), *binaries)
+    output(built("make_large_dump", "bin/make_large_dump"), dump, str(samples), *binaries)
     return dump
 
 

@@ -1,0 +1,1 @@
+wideprof_library(html wideprof_encoding wideprof_export_bundle)
