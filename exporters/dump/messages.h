@@ -54,8 +54,9 @@ void Fields(Event& m, auto visit) {
 }
 void Fields(BinaryEntry& m, auto visit) {
   Binary& b = m.binary;
-  visit(m.id, b.kind, b.path, Hex{b.build_id}, Hex{b.sha256}, b.size);
+  visit(m.id, b.kind, b.path, Hex{b.build_id}, Hex{b.sha256}, b.size, b.code);
 }
+void Fields(CodeSegment& m, auto visit) { visit(m.offset, m.address, m.size); }
 void Fields(ThreadEntry& m, auto visit) {
   visit(m.pid, m.tid, m.process_name, m.thread_name, m.has_owner, m.uid, m.gid, m.pid_namespace,
         m.cgroup, m.container, m.outer_pid_namespaces[0], m.outer_pid_namespaces[1]);

@@ -50,7 +50,7 @@ FrameId ProfileWriter::WholeKernelFrame() {
               {.locations = {{"[kernel]"}}});
 }
 
-void ProfileWriter::Add(const Profile& profile) {
+void ProfileWriter::Add(const Profile& profile, absl::FunctionRef<void()> after_sample) {
   std::vector<BinaryId> binaries(profile.binaries.size(), kUnseen);
   std::vector<ThreadId> threads(profile.threads.size(), kUnseen);
   std::vector<FrameId> frames(profile.frames.size(), kUnseen);
@@ -82,8 +82,22 @@ void ProfileWriter::Add(const Profile& profile) {
     if (thread == kUnseen) thread = IdOf(profile.threads[sample.thread]);
     sample.thread = thread;
     writer_.AddSample(sample, stack);
+    after_sample();
   }
   for (const Gauge& gauge : profile.gauges) writer_.AddGauge(gauge);
+}
+
+absl::Status ProfileWriter::WriteWhole(const Profile& profile,
+                                       absl::FunctionRef<absl::Status(absl::string_view)> write) {
+  constexpr size_t kChunkBytes = 4 << 20;
+  ProfileWriter writer(profile.header);
+  absl::Status status;
+  writer.Add(profile, [&] {
+    if (writer.pending_bytes() < kChunkBytes) return;
+    const std::string chunk = writer.writer_.TakeChunk(profile.totals);
+    if (status.ok()) status = write(chunk);
+  });
+  return status.ok() ? write(writer.TakeLastChunk(profile.totals)) : status;
 }
 
 bool ProfileWriter::tables_are_full() const {

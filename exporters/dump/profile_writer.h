@@ -8,7 +8,9 @@
 #include <utility>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/functional/function_ref.h"
 #include "exporters/dump/writer.h"
+#include "userspace/base/status.h"
 
 namespace wideprof {
 
@@ -22,7 +24,13 @@ class ProfileWriter {
 
   // Adds its samples and gauges, whose times and events must already be those of our header.
   // Entries that equal earlier ones are shared.
-  void Add(const Profile& profile);
+  void Add(const Profile& profile) {
+    Add(profile, [] {});
+  }
+
+  // Writes all of `profile` as a whole dump, a chunk at a time.
+  static absl::Status WriteWhole(const Profile& profile,
+                                 absl::FunctionRef<absl::Status(absl::string_view)> write);
 
   // As DumpWriter's. Taking a chunk also keeps the tables within a fixed size.
   size_t pending_bytes() const { return writer_.pending_bytes(); }
@@ -31,6 +39,7 @@ class ProfileWriter {
   bool tables_are_full() const;
 
  private:
+  void Add(const Profile& profile, absl::FunctionRef<void()> after_sample);
   BinaryId IdOf(const Binary& binary);
   ThreadId IdOf(const Thread& thread);
   FrameId IdOf(BinaryId binary, const Frame& frame);

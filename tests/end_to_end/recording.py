@@ -10,7 +10,7 @@ import math
 import re
 from dataclasses import dataclass
 
-from end_to_end.samples import read_samples
+from reading.dump import read_samples
 
 CHAIN = "main Run LargeFrame VariableFrame * Compare Leaf"
 TWIN_A = "main Run SpinA"

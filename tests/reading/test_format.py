@@ -23,10 +23,11 @@ def generated(tmp_path_factory):
 
 def test_a_reader_that_follows_the_docs_agrees_with_ours(generated):
     lines = collections.Counter()
-    for time_us, weight, _, name, stack in dump.read_samples(generated):
-        assert weight == 1_001_001
-        if time_us >= 1_990_000:
-            lines[";".join([name.decode(), *(f"[gone+{offset:#x}]" for _, offset in stack)])] += 1
+    for sample in dump.read_samples(generated.read_bytes()):
+        assert sample.weight == 1_001_001
+        if sample.time_us >= 1_990_000:
+            frames = (f"[gone+{frame.offset:#x}]" for frame in sample.frames)
+            lines[";".join([sample.thread.process_name, *frames])] += 1
     exported = wideprof("export", "-f", "folded", "--from", "1.99s", generated).stdout
     assert len(lines) > 1000
     assert sorted(exported.splitlines()) == sorted(f"{line} {n}" for line, n in lines.items())

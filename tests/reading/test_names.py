@@ -19,12 +19,6 @@ ADD = "shop::Add(int)"
 BUILD_ID = "ab0123456789"
 
 
-@pytest.fixture(autouse=True)
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
-    monkeypatch.delenv("WIDEPROF_SYMBOLS", raising=False)
-
-
 def build(path, *flags):
     """Returns the file offset of each function."""
     run("g++", "-xc++", "-", "-o", path, f"-Wl,--build-id=0x{BUILD_ID}", *flags, input=SOURCE)
@@ -72,6 +66,7 @@ def test_a_stripped_function_is_one_row_until_its_debug_file_is_given(tmp_path):
     assert report(path, "--symbols", tmp_path / "symbols") == ({ADD: 3}, "")
 
     build(debug, "-Wl,--build-id=0x9999")
+    shutil.rmtree(tmp_path / "cache")
     assert report(path, "--symbols", tmp_path / "symbols")[0] == rows
 
 
@@ -86,6 +81,7 @@ def test_only_a_file_with_the_same_content_is_used(tmp_path):
     assert report(path, "--symbols", tmp_path / "symbols") == ({ADD: 1}, "")
 
     cache = tmp_path / "cache/wideprof/binaries"
+    shutil.rmtree(tmp_path / "cache")
     cache.mkdir(parents=True)
     copy.rename(cache / hashlib.sha256(copy.read_bytes()).hexdigest())
     assert report(path) == ({ADD: 1}, "")

@@ -4,6 +4,7 @@
 #include <grp.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <seccomp.h>
 #include <sys/capability.h>
 #include <sys/mman.h>
@@ -46,6 +47,17 @@ std::string CompileFilter(JobKind kind) {
       seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 0);
     }
   }
+  if (kind == JobKind::kThreads) {
+    for (const int call : {SCMP_SYS(mprotect), SCMP_SYS(rt_sigprocmask), SCMP_SYS(rt_sigaction),
+                           SCMP_SYS(rseq), SCMP_SYS(set_robust_list), SCMP_SYS(sched_getaffinity),
+                           SCMP_SYS(sched_yield), SCMP_SYS(exit)}) {
+      seccomp_rule_add(filter, SCMP_ACT_ALLOW, call, 0);
+    }
+    // A filter can't see clone3's flags, and glibc falls back to clone.
+    seccomp_rule_add(filter, SCMP_ACT_ERRNO(ENOSYS), SCMP_SYS(clone3), 0);
+    seccomp_rule_add(filter, SCMP_ACT_ALLOW, SCMP_SYS(clone), 1,
+                     SCMP_A0(SCMP_CMP_MASKED_EQ, CLONE_THREAD, CLONE_THREAD));
+  }
   const Fd program(memfd_create("filter", MFD_CLOEXEC));
   if (seccomp_export_bpf(filter, program.get()) != 0) return "";
   lseek(program.get(), 0, SEEK_SET);
@@ -54,7 +66,8 @@ std::string CompileFilter(JobKind kind) {
 
 std::string& Filter(JobKind kind) {
   static std::string filters[kJobKinds] = {CompileFilter(JobKind::kFiles),
-                                           CompileFilter(JobKind::kConnection)};
+                                           CompileFilter(JobKind::kConnection),
+                                           CompileFilter(JobKind::kThreads)};
   return filters[static_cast<int>(kind)];
 }
 

@@ -1,6 +1,7 @@
 #include "userspace/base/job.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
@@ -177,6 +178,15 @@ Job::State Job::Receive(absl::FunctionRef<void(absl::string_view)> on_reply) {
     inbox_.erase(0, inbox_.size() - rest.size());
   }
   return MonotonicNs() < deadline_ns_ ? State::kRunning : State::kFailed;
+}
+
+bool Job::Wait(absl::FunctionRef<void(absl::string_view)> on_reply) {
+  State state = State::kRunning;
+  while ((state = Receive(on_reply)) == State::kRunning) {
+    pollfd socket = {fd(), POLLIN, 0};
+    poll(&socket, 1, /*timeout=*/1000);  // Receive notices the deadline
+  }
+  return state == State::kDone;
 }
 
 absl::StatusOr<std::unique_ptr<JobRunner>> JobRunner::Start(bool (*prepare)()) {

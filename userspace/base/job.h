@@ -70,6 +70,8 @@ class Job {
   // Passes on the replies that have arrived, and never blocks. They are as untrusted as the files
   // that the job read. kFailed: the job crashed, or is past its deadline.
   State Receive(absl::FunctionRef<void(absl::string_view)> on_reply);
+  // Receives to the end, and returns whether the job succeeded.
+  bool Wait(absl::FunctionRef<void(absl::string_view)> on_reply);
 
  private:
   Fd socket_;
@@ -87,7 +89,7 @@ class JobRunner {
   ~JobRunner();
 
   // Starts `function` in a new process, with copies of up to four `files`. It is killed after
-  // `time_limit_ns`.
+  // `time_limit_ns`. Several threads may call this at once.
   absl::StatusOr<Job> Run(JobFunction function, absl::string_view request,
                           absl::Span<const int> files, int64_t time_limit_ns,
                           JobKind kind = JobKind::kFiles);

@@ -3,7 +3,11 @@
 #include <algorithm>
 #include <cstdint>
 
+#include "absl/container/inlined_vector.h"
+#include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_join.h"
+#include "absl/strings/str_split.h"
 
 namespace wideprof {
 namespace {
@@ -91,5 +95,18 @@ std::string Shorten(absl::string_view printable, size_t columns) {
 }
 
 absl::string_view BaseName(absl::string_view path) { return path.substr(path.rfind('/') + 1); }
+
+std::string WithoutDotSteps(absl::string_view path) {
+  const bool is_absolute = absl::StartsWith(path, "/");
+  absl::InlinedVector<absl::string_view, 16> steps;
+  for (const absl::string_view step : absl::StrSplit(path, '/', absl::SkipEmpty())) {
+    if (step == ".." && !steps.empty() && steps.back() != "..") {
+      steps.pop_back();
+    } else if (step != "." && (step != ".." || !is_absolute)) {
+      steps.push_back(step);
+    }
+  }
+  return absl::StrCat(is_absolute ? "/" : "", absl::StrJoin(steps, "/"));
+}
 
 }  // namespace wideprof

@@ -24,4 +24,8 @@ std::string Shorten(absl::string_view printable, size_t columns);
 // What follows the last slash.
 absl::string_view BaseName(absl::string_view path);
 
+// "/a/./b/../c" becomes "/a/c", whatever files there are. Only a relative path keeps a leading
+// "..".
+std::string WithoutDotSteps(absl::string_view path);
+
 }  // namespace wideprof

@@ -37,11 +37,7 @@ absl::StatusOr<DumpFile> DumpFile::Create(const std::string& path) {
     file.fd_.Reset(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0));
     return file;
   }
-  struct stat status{};
-  const bool is_special = stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
-  // /dev/stdout may lead to a regular file, and is not ours to rename.
-  if (is_special || path == "/dev/stdout" || path.starts_with("/dev/fd/") ||
-      path.starts_with("/proc/self/fd/")) {
+  if (IsStream(path)) {
     ASSIGN_OR_RETURN(file.fd_, OpenFile(path, O_WRONLY));
     return file;
   }
@@ -58,6 +54,18 @@ absl::StatusOr<DumpFile> DumpFile::Create(const std::string& path) {
   file.is_new_ = true;
   GiveToSudoCaller(file.fd_);
   return file;
+}
+
+bool DumpFile::IsStream(const std::string& path) {
+  struct stat status{};
+  const bool is_special = stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+  // /dev/stdout may lead to a regular file, and is not ours to rename.
+  return is_special || path == "-" || path == "/dev/stdout" || path.starts_with("/dev/fd/") ||
+         path.starts_with("/proc/self/fd/");
+}
+
+absl::Status DumpFile::Sync() const {
+  return fsync(fd_.get()) == 0 ? absl::OkStatus() : ErrnoError(absl::StrCat("can't write ", path_));
 }
 
 absl::Status DumpFile::Append(absl::string_view bytes) {

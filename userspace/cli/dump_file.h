@@ -14,7 +14,10 @@ class DumpFile {
   // pipe or a device is written to as it is.
   static absl::StatusOr<DumpFile> Create(const std::string& path);
 
+  static bool IsStream(const std::string& path);
+
   absl::Status Append(absl::string_view bytes);
+  absl::Status Sync() const;
 
   // Removes the file, which holds nothing of value, and puts the older one back.
   void Abandon();

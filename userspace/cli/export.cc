@@ -5,6 +5,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
+#include "exporters/dump/profile_writer.h"
 #include "exporters/folded/folded.h"
 #include "exporters/otlp/otlp.h"
 #include "exporters/pprof/writer.h"
@@ -37,6 +38,15 @@ absl::Status ExportOtlp(const LoadedProfile& loaded, WritePiece write) {
   return write(EncodeOtlp(loaded.profile, loaded.profile.samples));
 }
 
+absl::Status ExportDump(const LoadedProfile& loaded, WritePiece write) {
+  for (const Sample& sample : loaded.profile.samples) {
+    if (sample.count != 1) {
+      return absl::FailedPreconditionError("a dump holds single samples, and this input has sums");
+    }
+  }
+  return ProfileWriter::WriteWhole(loaded.profile, write);
+}
+
 struct Format {
   const char* name;
   const char* extensions;  // with spaces between
@@ -50,6 +60,7 @@ constexpr Format kFormats[] = {
     {"pprof", ".pprof .pprof.gz .pb.gz", &ProfileInput::LoadAllEventsWithNames, ExportPprof},
     {"otlp", ".otlp", &ProfileInput::LoadAllEventsWithNames, ExportOtlp},
     {"html", ".html .htm", &ProfileInput::LoadAllEventsWithNames, ExportHtml},
+    {"wprof", ".wprof", &ProfileInput::LoadAllEventsWithNames, ExportDump},
 };
 
 std::string FormatNames() {

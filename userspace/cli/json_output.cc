@@ -206,4 +206,29 @@ std::string DiffJson(const LoadedProfile& before, const LoadedProfile& after, ab
   return Print(json);
 }
 
+std::string AnnotationJson(const LoadedProfile& loaded, uint64_t whole, absl::string_view function,
+                           const std::vector<AnnotatedFile>& files,
+                           const std::vector<std::vector<std::string>>& sources) {
+  Json json;
+  json["event"] = ValidUtf8(loaded.event.name);
+  json["unit"] = ValidUtf8(loaded.event.unit);
+  json["total"] = whole;
+  json["function"] = ValidUtf8(function);
+  for (size_t i = 0; i < files.size(); ++i) {
+    Json& file = json["files"].emplace_back();
+    file["file"] = ValidUtf8(files[i].file);
+    file["binary"] = ValidUtf8(loaded.profile.binaries[files[i].binary].path);
+    for (const auto& [number, self, total, samples] : files[i].lines) {
+      Json& line = file["lines"].emplace_back();
+      line["line"] = number;
+      line["self"] = self;
+      line["total"] = total;
+      line["samples"] = samples;
+      const bool has_text = number >= 1 && number <= sources[i].size();
+      line["text"] = has_text ? Json(ValidUtf8(sources[i][number - 1])) : Json();
+    }
+  }
+  return Print(json);
+}
+
 }  // namespace wideprof

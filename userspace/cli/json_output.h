@@ -5,6 +5,7 @@
 #include <string>
 
 #include "absl/types/span.h"
+#include "userspace/analysis/annotation.h"
 #include "userspace/analysis/call_graph.h"
 #include "userspace/analysis/diff.h"
 #include "userspace/analysis/summary.h"
@@ -24,5 +25,10 @@ std::string CallersJson(const Event& event, const Summary& summary, const Neighb
 // The profiles have only the samples of their events.
 std::string DiffJson(const LoadedProfile& before, const LoadedProfile& after, absl::string_view by,
                      absl::Span<const DiffRow> rows);
+
+// `sources` has the lines of each file, or none.
+std::string AnnotationJson(const LoadedProfile& loaded, uint64_t whole, absl::string_view function,
+                           const std::vector<AnnotatedFile>& files,
+                           const std::vector<std::vector<std::string>>& sources);
 
 }  // namespace wideprof

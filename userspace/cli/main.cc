@@ -12,6 +12,8 @@ std::vector<std::unique_ptr<Command>> MakeCommands() {
   commands.push_back(MakeInfoCommand());
   commands.push_back(MakeExportCommand());
   commands.push_back(MakeDiffCommand());
+  commands.push_back(MakeAnnotateCommand());
+  commands.push_back(MakeSymbolsCommand());
   commands.push_back(MakeStatCommand());
   commands.push_back(MakeTopCommand());
   commands.push_back(MakeDoctorCommand());

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstdlib>
 #include <set>
@@ -12,9 +13,12 @@
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_split.h"
 #include "exporters/any/reader.h"
+#include "userspace/base/clock.h"
+#include "userspace/base/text.h"
 #include "userspace/base/units.h"
 #include "userspace/profile/filter.h"
 #include "userspace/profile/merge.h"
@@ -115,11 +119,21 @@ std::vector<Flag> ProfileInput::FlagsAnd(std::vector<Flag> own) {
            &from_},
           {"--to", "TIME", "Only before this time", &to_},
           {"--symbols", "DIR",
-           "A folder with copies of the binaries; may be repeated (default: $WIDEPROF_SYMBOLS)",
+           "A symbol store, or a folder of binaries and debug files; may be repeated (default: "
+           "$WIDEPROF_SYMBOLS)",
            &symbol_folders_},
       });
   return own;
 }
+
+std::string ProfileInput::TakeLastArgument() {
+  if (files_.empty()) return "";
+  std::string last = std::move(files_.back());
+  files_.pop_back();
+  return last;
+}
+
+SymbolSources ProfileInput::Sources() const { return SymbolSourcesWith(symbol_folders_); }
 
 std::vector<std::string> ProfileInput::Paths() const {
   std::vector<std::string> paths = inputs_;
@@ -187,15 +201,33 @@ absl::StatusOr<std::vector<LoadedProfile>> ProfileInput::LoadEachWithNames() con
 absl::StatusOr<LoadedProfile> ProfileInput::LoadWithNames(const std::vector<std::string>& paths,
                                                           bool one_event, JobRunner& runner) const {
   ASSIGN_OR_RETURN(LoadedProfile loaded, Load(paths, one_event));
-  const SymbolSources sources = SymbolSourcesWith(symbol_folders_);
-  ASSIGN_OR_RETURN(const std::vector<Lookup> lookups, Symbolize(sources, runner, loaded.profile));
   for (const std::string& notice : loaded.profile.totals.notices) {
     loaded.notices.push_back(
         absl::StrCat(loaded.has_foreign_file ? "" : "while recording: ", notice));
   }
-  absl::c_move(DescribeMissingSymbols(loaded.profile, lookups), std::back_inserter(loaded.notices));
+  ASSIGN_OR_RETURN(auto missing, NameFramesWithProgress(Sources(), runner, loaded.profile));
+  absl::c_move(missing, std::back_inserter(loaded.notices));
   for (const std::string& notice : loaded.notices) PrintNotice(notice);
   return loaded;
+}
+
+absl::StatusOr<std::vector<std::string>> NameFramesWithProgress(const SymbolSources& sources,
+                                                                JobRunner& runner,
+                                                                Profile& profile) {
+  SymbolSources telling = sources;
+  // Only on a terminal, and only once it has taken long enough to wonder.
+  std::atomic<bool> has_shown = false;
+  if (isatty(STDERR_FILENO) != 0) {
+    telling.on_progress = [&, from_ns = MonotonicNs() + kSecondNs / 2](absl::string_view step) {
+      if (MonotonicNs() < from_ns) return;
+      has_shown = true;
+      absl::FPrintF(stderr, "\r\033[K%s", Shorten(Printable(step), 78));
+    };
+  }
+  const auto statuses = Symbolize(telling, runner, profile);
+  if (has_shown) std::fputs("\r\033[K", stderr);
+  RETURN_IF_ERROR(statuses.status());
+  return DescribeMissingSymbols(profile, *statuses);
 }
 
 absl::Status KeepOneEvent(absl::string_view name, LoadedProfile& loaded) {
@@ -205,7 +237,10 @@ absl::Status KeepOneEvent(absl::string_view name, LoadedProfile& loaded) {
 }
 
 SymbolSources SymbolSourcesWith(const std::vector<std::string>& symbol_folders) {
-  SymbolSources sources = {DefaultBinaryCacheFolder(), symbol_folders};
+  SymbolSources sources = {.binary_cache_folder = DefaultBinaryCacheFolder(),
+                           .folders = symbol_folders,
+                           .cache_folder = DefaultIndexCacheFolder(),
+                           .ask_debuginfod = true};
   if (const char* folders = std::getenv("WIDEPROF_SYMBOLS"); folders && sources.folders.empty()) {
     sources.folders = absl::StrSplit(folders, ':', absl::SkipEmpty());
   }

@@ -31,7 +31,11 @@ class ProfileInput {
   // The files, the filters and --symbols, followed by a command's `own`.
   std::vector<Flag> FlagsAnd(std::vector<Flag> own);
 
+  // For a command whose last argument is no file. Empty if there is none.
+  std::string TakeLastArgument();
+
   std::vector<std::string> Paths() const;
+  SymbolSources Sources() const;
 
   // Keeps every event unless -e names one, and leaves frames unnamed. Prints notices.
   absl::StatusOr<LoadedProfile> Load() const;
@@ -59,6 +63,11 @@ class ProfileInput {
 
 // Keeps only the samples of the event of that name, or of the first with a notice if it is empty.
 absl::Status KeepOneEvent(absl::string_view name, LoadedProfile& loaded);
+
+// Symbolizes, and returns notices of what stays unnamed and the cure.
+absl::StatusOr<std::vector<std::string>> NameFramesWithProgress(const SymbolSources& sources,
+                                                                JobRunner& runner,
+                                                                Profile& profile);
 
 // For the values of --symbols.
 SymbolSources SymbolSourcesWith(const std::vector<std::string>& symbol_folders);

@@ -1,4 +1,5 @@
-
+// wideprof record: a dump, sampled here or by the daemon.
+#include <csignal>
 
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
@@ -6,6 +7,7 @@
 #include "userspace/base/clock.h"
 #include "userspace/cli/daemon_flags.h"
 #include "userspace/cli/daemon_record.h"
+#include "userspace/cli/embedded_symbols.h"
 #include "userspace/cli/host_commands.h"
 #include "userspace/cli/measured_run.h"
 #include "userspace/cli/record_output.h"
@@ -78,6 +80,7 @@ class RecordCommand : public Command {
         {"-c,--count", "PERIOD", "A sample for so many events, in place of -F", &period_},
         {"-o,--output", "FILE", "The dump; an older one is kept as FILE.old", &output_},
         {"--label", "KEY=VALUE", "A label for the dump; may be repeated", &labels_},
+        {"--with-symbols", "", "Put names and lines in the dump, so that it can be read anywhere", &with_symbols_},
         {"-g", "", "Accepted as in perf: stacks are always recorded", &call_graph_},
         {"--call-graph", "METHOD", "Likewise: the method is chosen for each frame",
          &call_graph_method_},
@@ -90,6 +93,18 @@ class RecordCommand : public Command {
   }
 
   absl::StatusOr<int> Run() override {
+    if (!with_symbols_) return RecordRaw();
+    RETURN_IF_ERROR(CheckCanEmbedSymbols(output_));
+    sigset_t blocked;
+    sigprocmask(SIG_SETMASK, nullptr, &blocked);
+    ASSIGN_OR_RETURN(const int status, RecordRaw());
+    sigprocmask(SIG_SETMASK, &blocked, nullptr);  // a further Ctrl-C leaves the dump as it is
+    RETURN_IF_ERROR(EmbedSymbols(output_, quiet_));
+    return status;
+  }
+
+ private:
+  absl::StatusOr<int> RecordRaw() const {
     api::ProfileRequest request;
     ASSIGN_OR_RETURN(request.frequency_hz, ParseFrequency(frequency_));
     ASSIGN_OR_RETURN(request.period, ParsePeriod(period_));
@@ -110,7 +125,6 @@ class RecordCommand : public Command {
     return run->Finish();
   }
 
- private:
   absl::StatusOr<int> RecordThePast(const api::ProfileRequest& flags, RecordOutput& output) const {
     ASSIGN_OR_RETURN(const auto duration_ns, target_.ParseDurationNs());
     if (duration_ns || !target_.command().empty() || flags.period != 0 ||
@@ -181,6 +195,7 @@ class RecordCommand : public Command {
   std::vector<std::string> labels_;
   bool call_graph_ = false;
   std::string call_graph_method_;
+  bool with_symbols_ = false;
   bool quiet_ = false;
   HistoryFlags history_;
   DaemonFlags daemon_;

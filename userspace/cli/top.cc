@@ -118,7 +118,9 @@ class TopCommand : public Command {
     ASSIGN_OR_RETURN(const auto daemon, daemon_.Choose());
     ASSIGN_OR_RETURN(const auto runner, JobRunner::Start());
     ASSIGN_OR_RETURN(const auto run, MeasuredRun::Prepare(target_, daemon));
-    FrameNames names(SymbolSourcesWith(symbol_folders_), *runner);
+    SymbolSources sources = SymbolSourcesWith(symbol_folders_);
+    sources.ask_debuginfod = false;  // a download would freeze the screen
+    FrameNames names(std::move(sources), *runner);
     TopView view(names);
     Display display(view, *run);
     const WindowSink sink = {[&] { return display.Begin(); },

@@ -1,3 +1,3 @@
 pkg_check_modules(elf REQUIRED IMPORTED_TARGET libelf)
 pkg_check_modules(crypto REQUIRED IMPORTED_TARGET libcrypto)
-wideprof_library(elf wideprof_base PkgConfig::elf PkgConfig::crypto)
+wideprof_library(elf wideprof_profile PkgConfig::elf PkgConfig::crypto)

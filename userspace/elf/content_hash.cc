@@ -13,6 +13,15 @@
 #include "userspace/base/file.h"
 
 namespace wideprof {
+namespace {
+
+std::string Finish(SHA256_CTX& hash) {
+  unsigned char digest[SHA256_DIGEST_LENGTH];
+  SHA256_Final(digest, &hash);
+  return absl::BytesToHexString({reinterpret_cast<const char*>(digest), sizeof digest});
+}
+
+}  // namespace
 
 absl::StatusOr<std::string> HashFile(int fd, int copy_to_fd) {
   struct stat status;
@@ -35,13 +44,22 @@ absl::StatusOr<std::string> HashFile(int fd, int copy_to_fd) {
     }
     at += got;
   }
-  unsigned char digest[SHA256_DIGEST_LENGTH];
-  SHA256_Final(digest, &hash);
-  return absl::BytesToHexString({reinterpret_cast<const char*>(digest), sizeof digest});
+  return Finish(hash);
+}
+
+std::string HashBytes(absl::string_view bytes) {
+  SHA256_CTX hash;
+  SHA256_Init(&hash);
+  SHA256_Update(&hash, bytes.data(), bytes.size());
+  return Finish(hash);
 }
 
 bool IsContentHash(absl::string_view text) {
-  return text.size() == 2 * SHA256_DIGEST_LENGTH &&
+  return text.size() == 2 * SHA256_DIGEST_LENGTH && IsBuildId(text);
+}
+
+bool IsBuildId(absl::string_view text) {
+  return text.size() > 2 && text.size() <= 128 &&
          text.find_first_not_of("0123456789abcdef") == absl::string_view::npos;
 }
 

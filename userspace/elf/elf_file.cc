@@ -64,7 +64,8 @@ absl::Status ElfFile::ReadHeaders(Elf* elf) {
     GElf_Phdr header;
     if (gelf_getphdr(elf, i, &header) == nullptr) return Corrupt("bad program headers");
     const Section range = Clip(header.p_vaddr, header.p_offset, header.p_filesz);
-    segments_.push_back({header.p_type, header.p_flags, range.address, range.offset, range.size});
+    segments_.push_back(
+        {header.p_type, header.p_flags, range.address, range.offset, range.size, header.p_memsz});
   }
   return absl::OkStatus();
 }
@@ -80,8 +81,23 @@ std::string ElfFile::BuildId() const {
     std::string id = BuildIdInNotes(bytes_.substr(segment.offset, segment.file_size));
     if (!id.empty()) return id;
   }
-  const Section notes = FindSection(".note.gnu.build-id").value_or(Section());
-  return BuildIdInNotes(bytes_.substr(notes.offset, notes.size));
+  const std::string id = BuildIdInNotes(BytesOfSection(".note.gnu.build-id"));
+  return id.empty() ? BuildIdInNotes(BytesOfSection(".notes")) : id;  // the kernel's
+}
+
+std::vector<CodeSegment> ElfFile::Code() const {
+  std::vector<CodeSegment> code;
+  for (const Segment& segment : segments_) {
+    if (segment.type == PT_LOAD && (segment.flags & PF_X) != 0 && code.size() < kMaxCodeSegments) {
+      code.push_back({segment.offset, segment.address, segment.memory_size});
+    }
+  }
+  return code;
+}
+
+absl::string_view ElfFile::BytesOfSection(absl::string_view name) const {
+  const Section section = FindSection(name).value_or(Section());
+  return bytes_.substr(section.offset, section.size);
 }
 
 std::optional<Section> ElfFile::FindSection(absl::string_view name) const {
@@ -93,8 +109,10 @@ std::optional<Section> ElfFile::FindSection(absl::string_view name) const {
     if (gelf_getshdr(section, &header) == nullptr) break;
     const char* found = elf_strptr(elf(), names, header.sh_name);
     if (found == nullptr || std::strcmp(found, wanted.c_str()) != 0) continue;
-    return Clip(header.sh_addr, header.sh_offset,
-                header.sh_type == SHT_NOBITS ? 0 : header.sh_size);
+    Section clipped =
+        Clip(header.sh_addr, header.sh_offset, header.sh_type == SHT_NOBITS ? 0 : header.sh_size);
+    clipped.is_compressed = (header.sh_flags & SHF_COMPRESSED) != 0;
+    return clipped;
   }
   return std::nullopt;
 }

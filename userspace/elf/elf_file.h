@@ -12,6 +12,7 @@
 
 #include "absl/types/span.h"
 #include "userspace/base/status.h"
+#include "userspace/profile/code_segment.h"
 
 namespace wideprof {
 
@@ -22,12 +23,14 @@ struct Segment {
   uint64_t address = 0;
   uint64_t offset = 0;
   uint64_t file_size = 0;
+  uint64_t memory_size = 0;
 };
 
 struct Section {
   uint64_t address = 0;
   uint64_t offset = 0;
   uint64_t size = 0;  // 0 if it has no bytes in this file, as a debug file's .text
+  bool is_compressed = false;
 };
 
 class ElfFile {
@@ -41,6 +44,7 @@ class ElfFile {
   absl::string_view bytes() const { return bytes_; }
   uint16_t machine() const { return header_.e_machine; }
   bool is_64_bit() const { return header_.e_ident[EI_CLASS] == ELFCLASS64; }
+  uint16_t type() const { return header_.e_type; }
   uint64_t entry() const { return header_.e_entry; }
   // All the program headers, in the file's order.
   absl::Span<const Segment> segments() const { return segments_; }
@@ -48,7 +52,12 @@ class ElfFile {
   // In lower-case hex; empty if there is none.
   std::string BuildId() const;
 
+  // The executable segments. In a debug file their offsets mean nothing.
+  std::vector<CodeSegment> Code() const;
+
   std::optional<Section> FindSection(absl::string_view name) const;
+  // As they are in the file; empty if there is no such section.
+  absl::string_view BytesOfSection(absl::string_view name) const;
 
   // These convert the position of one byte that a PT_LOAD segment holds. Segments can share a file
   // page (lld's do), so a mapping's page-aligned offset may belong to the segment before it.

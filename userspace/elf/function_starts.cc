@@ -53,19 +53,18 @@ size_t FunctionStarts::CountUpTo(uint64_t address) const {
   return low;
 }
 
-std::optional<uint64_t> FunctionStarts::Containing(uint64_t address) const {
-  const size_t count = CountUpTo(address);
-  if (count == 0) return std::nullopt;
-  const uint64_t start = StartOf(count - 1);
-  // An FDE opens with its length and its CIE; then, in the usual encoding, come the 32-bit distance
-  // to its function and that function's size.
-  const uint64_t extent = base_ + Int32At(entries_ + (count - 1) * kEntryBytes + 4) + 8;
-  const std::optional<uint64_t> offset = file_.OffsetOfAddress(extent);
-  if (!offset || *offset + 8 > file_.bytes().size()) return std::nullopt;
-  const char* fields = file_.bytes().data() + *offset;
-  const uint32_t size = Int32At(fields + 4);
-  if (extent + Int32At(fields) != start || address - start >= size) return std::nullopt;
-  return start;
+void FunctionStarts::ForEach(absl::FunctionRef<void(uint64_t, uint64_t)> visit) const {
+  for (size_t i = 0; i < count_; ++i) {
+    // An FDE opens with its length and its CIE; then, in the usual encoding, come the 32-bit
+    // distance to its function and that function's size.
+    const uint64_t extent = base_ + Int32At(entries_ + i * kEntryBytes + 4) + 8;
+    const std::optional<uint64_t> offset = file_.OffsetOfAddress(extent);
+    if (!offset || *offset + 8 > file_.bytes().size()) continue;
+    const char* fields = file_.bytes().data() + *offset;
+    const uint64_t start = StartOf(i);
+    const uint32_t size = Int32At(fields + 4);
+    if (extent + Int32At(fields) == start) visit(start, start + size);
+  }
 }
 
 std::optional<uint64_t> FunctionStarts::After(uint64_t address) const {

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "absl/functional/function_ref.h"
 #include "userspace/elf/elf_file.h"
 
 namespace wideprof {
@@ -13,9 +14,11 @@ class FunctionStarts {
   // Knows none if `file` has no such table. It points into `file`, which must outlive it.
   explicit FunctionStarts(const ElfFile& file);
 
-  // The start of the function that holds `address`, and the first start above `address`.
-  std::optional<uint64_t> Containing(uint64_t address) const;
+  // The first start above `address`.
   std::optional<uint64_t> After(uint64_t address) const;
+
+  // In order of address, unless the table is corrupt.
+  void ForEach(absl::FunctionRef<void(uint64_t start, uint64_t end)> visit) const;
 
  private:
   uint64_t StartOf(size_t index) const;

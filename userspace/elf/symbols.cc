@@ -46,7 +46,7 @@ void ForEachSection(const ElfFile& file,
   }
 }
 
-// The symbols in executable sections, one for each address, in order.
+// The symbols in executable sections.
 std::vector<Symbol> ReadCodeSymbols(const ElfFile& file) {
   absl::flat_hash_map<size_t, uint64_t> code_ends;
   ForEachSection(file, [&](Elf_Scn* section, const GElf_Shdr& header) {
@@ -72,6 +72,11 @@ std::vector<Symbol> ReadCodeSymbols(const ElfFile& file) {
                          sized, static_cast<uint8_t>(GELF_ST_BIND(entry.st_info)), type});
     }
   });
+  return symbols;
+}
+
+// One for each address, in order.
+std::vector<Symbol> WithoutAliases(std::vector<Symbol> symbols) {
   std::sort(symbols.begin(), symbols.end(), [](const Symbol& a, const Symbol& b) {
     return a.start != b.start ? a.start < b.start : AliasRank(a) < AliasRank(b);
   });
@@ -80,17 +85,15 @@ std::vector<Symbol> ReadCodeSymbols(const ElfFile& file) {
   return symbols;
 }
 
-template <typename Range>
-const char* NameAt(const std::vector<Range>& ranges, uint64_t address) {
-  const auto after = std::partition_point(
-      ranges.begin(), ranges.end(), [&](const Range& range) { return range.start <= address; });
-  return after != ranges.begin() && address < after[-1].end ? after[-1].name : nullptr;
+const char* NameAt(const std::vector<AddressRange<const char*>>& ranges, uint64_t address) {
+  const auto* range = FindRange(absl::MakeConstSpan(ranges), address);
+  return range == nullptr ? nullptr : range->value;
 }
 
 }  // namespace
 
 SymbolTable SymbolTable::Read(const ElfFile& file) {
-  const std::vector<Symbol> symbols = ReadCodeSymbols(file);
+  const std::vector<Symbol> symbols = WithoutAliases(ReadCodeSymbols(file));
   const FunctionStarts starts(file);
   std::vector<Range> nested;
   nested.reserve(symbols.size());
@@ -108,29 +111,9 @@ SymbolTable SymbolTable::Read(const ElfFile& file) {
     nested.push_back({symbol.start, end, symbol.name});
   }
   SymbolTable table;
-  table.Flatten(nested);
+  table.ranges_ = Flatten(nested);
   table.AddPltStubs(file);
   return table;
-}
-
-void SymbolTable::Flatten(const std::vector<Range>& nested) {
-  ranges_.reserve(nested.size());
-  std::vector<Range> open;
-  uint64_t at = 0;
-  const auto advance_to = [&](uint64_t limit) {
-    for (; !open.empty(); open.pop_back()) {
-      const uint64_t end = std::min(open.back().end, limit);
-      if (at < end) ranges_.push_back({at, end, open.back().name});
-      at = std::max(at, end);
-      if (open.back().end > limit) break;
-    }
-    at = limit;
-  };
-  for (const Range& range : nested) {
-    advance_to(range.start);
-    open.push_back(range);
-  }
-  advance_to(UINT64_MAX);
 }
 
 void SymbolTable::AddPltStubs(const ElfFile& file) {
@@ -168,6 +151,17 @@ absl::string_view SymbolTable::Find(uint64_t address) const {
   if (const char* name = NameAt(stubs_, address)) return name;
   if (const char* name = NameAt(ranges_, address)) return WithoutVersion(name);
   return {};
+}
+
+void SymbolTable::ForEach(Visit visit) const {
+  for (const auto& [start, end, name] : ranges_) visit(start, end, WithoutVersion(name));
+  for (const auto& [start, end, name] : stubs_) visit(start, end, name);
+}
+
+void ForEachFunctionName(const ElfFile& file, SymbolTable::Visit visit) {
+  for (const Symbol& symbol : ReadCodeSymbols(file)) {
+    visit(symbol.start, symbol.end, WithoutVersion(symbol.name));
+  }
 }
 
 }  // namespace wideprof

@@ -6,6 +6,8 @@
 #include <string>
 #include <vector>
 
+#include "absl/functional/function_ref.h"
+#include "userspace/elf/address_ranges.h"
 #include "userspace/elf/elf_file.h"
 
 namespace wideprof {
@@ -23,21 +25,22 @@ class SymbolTable {
   // A symbol with no size, as in assembly, reaches to the next one in its section.
   absl::string_view Find(uint64_t address) const;
 
+  // Every range that Find knows, in order of address, and then the stubs likewise.
+  using Visit = absl::FunctionRef<void(uint64_t start, uint64_t end, absl::string_view name)>;
+  void ForEach(Visit visit) const;
+
  private:
-  struct Range {
-    uint64_t start;
-    uint64_t end;
-    const char* name;
-  };
+  using Range = AddressRange<const char*>;
 
   SymbolTable() = default;
-  // Fills ranges_ from `nested`, which is sorted by start. The innermost one wins.
-  void Flatten(const std::vector<Range>& nested);
   void AddPltStubs(const ElfFile& file);
 
   std::vector<Range> ranges_;  // sorted and disjoint
   std::vector<Range> stubs_;   // likewise
   std::list<std::string> stub_names_;
 };
+
+// Every name of every function, aliases included, in no order.
+void ForEachFunctionName(const ElfFile& file, SymbolTable::Visit visit);
 
 }  // namespace wideprof

@@ -11,6 +11,7 @@
 
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/string_view.h"
+#include "userspace/profile/code_segment.h"
 
 namespace wideprof {
 
@@ -72,6 +73,8 @@ struct Binary {
   std::string build_id;  // lower-case hex; empty if it has none
   std::string sha256;    // lower-case hex; empty if the file could not be read
   uint64_t size = 0;
+  // With this, a debug file alone can name the offsets. Empty if the file could not be read.
+  std::vector<CodeSegment> code;
   bool operator==(const Binary&) const = default;
 };
 

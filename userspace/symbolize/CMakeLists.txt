@@ -1,2 +1,2 @@
 find_library(IBERTY_LIBRARY iberty REQUIRED)
-wideprof_library(symbolize wideprof_elf wideprof_profile ${IBERTY_LIBRARY})
+wideprof_library(symbolize wideprof_symbol_index ${IBERTY_LIBRARY})

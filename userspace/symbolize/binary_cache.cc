@@ -31,12 +31,9 @@ bool IsOwnFolder(const char* folder) {
   return status.st_uid == geteuid() || (status.st_uid == 0 && eaccess(path.c_str(), W_OK) == 0);
 }
 
-}  // namespace
-
-std::string DefaultBinaryCacheFolder() {
-  constexpr char kBelowCache[] = "/wideprof/binaries";
+std::string InUserCache(absl::string_view name) {
   if (const char* cache = std::getenv("XDG_CACHE_HOME"); IsOwnFolder(cache)) {
-    return absl::StrCat(cache, kBelowCache);
+    return absl::StrCat(cache, "/wideprof/", name);
   }
   const char* home = std::getenv("HOME");
   if (!IsOwnFolder(home)) {
@@ -44,8 +41,14 @@ std::string DefaultBinaryCacheFolder() {
     if (user == nullptr) return "";
     home = user->pw_dir;
   }
-  return absl::StrCat(home, "/.cache", kBelowCache);
+  return absl::StrCat(home, "/.cache/wideprof/", name);
 }
+
+}  // namespace
+
+std::string DefaultBinaryCacheFolder() { return InUserCache("binaries"); }
+
+std::string DefaultIndexCacheFolder() { return InUserCache("indexes"); }
 
 absl::StatusOr<Fd> BinaryCache::NewFile() const {
   if (folder_.empty()) {

@@ -1,5 +1,6 @@
 // Copies of binaries that can't be found at their path later, because they were deleted or ran in
-// a container. `record` fills it, and the commands that read dumps look in it.
+// a container. `record` fills it, and the commands that read dumps look in it. Symbol indexes
+// are kept in the same way.
 //
 //   ASSIGN_OR_RETURN(Fd copy, cache.NewFile());
 //   ASSIGN_OR_RETURN(std::string sha256, HashFile(binary, copy.get()));
@@ -16,6 +17,8 @@ namespace wideprof {
 // wideprof/binaries under $XDG_CACHE_HOME or ~/.cache. Variables that point into another user's
 // folders, as they can under sudo, are ignored. Empty if the effective user has no home.
 std::string DefaultBinaryCacheFolder();
+// wideprof/indexes, in the same place.
+std::string DefaultIndexCacheFolder();
 
 class BinaryCache {
  public:

@@ -1,204 +1,189 @@
 #include "userspace/symbolize/naming_job.h"
 
-#include <fcntl.h>
-#include <sys/stat.h>
+#include <sys/mman.h>
 
 #include <algorithm>
-#include <protozero/pbf_reader.hpp>
-#include <protozero/pbf_writer.hpp>
+#include <mutex>
 
+#include "absl/container/flat_hash_map.h"
 #include "userspace/base/clock.h"
-#include "userspace/elf/content_hash.h"
-#include "userspace/elf/elf_file.h"
-#include "userspace/elf/function_starts.h"
-#include "userspace/elf/symbols.h"
+#include "userspace/base/parallel.h"
+#include "userspace/symbol_index/symbol_index.h"
 #include "userspace/symbolize/demangle.h"
+#include "userspace/symbolize/inspection.h"
+#include "userspace/symbolize/wire.h"
 
+// A reply is a sender's number, the first frame's, and then for each frame its count of locations
+// and those. A frame with none has its distance from its function's start + 1, or 0. A text is its
+// number among those of that sender; the next unused number is followed by the text itself.
 namespace wideprof {
 namespace {
 
-enum RequestField { kSha256 = 1, kSize, kPath, kDebugPath, kOffsets };
-// A run is its optional fields, then its count.
-enum ReplyField { kName = 1, kFunctionOffset, kCount, kLookup };
-
-constexpr uint64_t kMaxHeapBytes = 1 << 30;
+constexpr int64_t kTimeLimitNs = 120 * kSecondNs;
+constexpr uint64_t kMaxHeapBytes = uint64_t{2} << 30;
+constexpr size_t kFramesPerShare = 2048;
 constexpr size_t kReplyBytes = 64 << 10;
-constexpr size_t kMaxOpenCandidates = 512;
+constexpr size_t kMaxSenders = 16;
+constexpr size_t kMaxLocations = 128;
 
-NamingRequest ParseRequest(absl::string_view bytes) {
-  NamingRequest request;
-  for (protozero::pbf_reader field(bytes.data(), bytes.size()); field.next();) {
-    if (field.tag() == kSha256) request.sha256 = field.get_string();
-    if (field.tag() == kSize) request.size = field.get_uint64();
-    if (field.tag() == kPath) request.paths.push_back(field.get_string());
-    if (field.tag() == kDebugPath) request.debug_paths.push_back(field.get_string());
-    if (field.tag() == kOffsets) {
-      for (const uint64_t offset : field.get_packed_uint64()) request.offsets.push_back(offset);
-    }
-  }
-  return request;
-}
-
-struct Candidates {
-  std::vector<Fd> files;
-  bool denied = false;
+struct Request {
+  uint64_t index_bytes = 0;
+  Freshness freshness;
+  std::vector<uint64_t> offsets;
+  std::vector<std::string> functions;  // for a kernel: those that the offsets count from
+  void Fields(auto visit) { visit(index_bytes, freshness, offsets, functions); }
 };
 
-// The paths come from a dump, and merely opening a FIFO or a device can block or have effects. So
-// each is first looked at through O_PATH, which opens nothing.
-Candidates OpenRegularFiles(const std::vector<std::string>& paths, std::optional<uint64_t> size) {
-  Candidates candidates;
-  for (const std::string& path : paths) {
-    const Fd place(open(path.c_str(), O_PATH | O_CLOEXEC));
-    struct stat status;
-    if (!place.valid() || fstat(place.get(), &status) != 0) {
-      candidates.denied |= errno == EACCES;
-      continue;
-    }
-    const uint64_t actual_size = status.st_size;
-    if (!S_ISREG(status.st_mode) || actual_size == 0 || actual_size != size.value_or(actual_size)) {
-      continue;
-    }
-    Fd file(open(PathOfDescriptor(place.get()).c_str(), O_RDONLY | O_CLOEXEC));
-    if (file.valid()) {
-      candidates.files.push_back(std::move(file));
-    } else {
-      candidates.denied |= errno == EACCES;
-    }
-    if (candidates.files.size() == kMaxOpenCandidates) break;
-  }
-  return candidates;
+std::optional<SymbolIndex> ConfineAndOpen(JobContext& job, uint64_t bytes) {
+  job.Confine(kMaxHeapBytes);
+  const void* data = mmap(nullptr, bytes, PROT_READ, MAP_SHARED, job.files()[0].get(), 0);
+  if (data == MAP_FAILED) return std::nullopt;
+  return SymbolIndex::Open({static_cast<const char*>(data), bytes});
 }
 
-std::optional<ElfFile> FindDebugFile(const Candidates& candidates, const std::string& build_id) {
-  for (const Fd& candidate : candidates.files) {
-    absl::StatusOr<ElfFile> file = ElfFile::Open(candidate.get());
-    if (file.ok() && !build_id.empty() && file->BuildId() == build_id) return *std::move(file);
+// 0 where it is unknown, as when several static functions have the name.
+std::vector<uint64_t> AddressesOf(const Request& request, const SymbolIndex& index) {
+  std::vector<uint64_t> addresses(request.offsets.size());
+  constexpr uint64_t kAmbiguous = 1;
+  absl::flat_hash_map<absl::string_view, uint64_t> starts;
+  for (const std::string& function : request.functions) starts[function] = 0;
+  for (const index_format::Function& alias : index.aliases()) {
+    if (const auto found = starts.find(index.Text(alias.name)); found != starts.end()) {
+      found->second = found->second == 0 || found->second == alias.start ? alias.start : kAmbiguous;
+    }
   }
-  return std::nullopt;
+  for (size_t i = 0; i < addresses.size(); ++i) {
+    if (request.functions.empty()) {
+      addresses[i] = index.AddressOfOffset(request.offsets[i]).value_or(0);
+    } else if (const uint64_t start = starts[request.functions[i]]; start > kAmbiguous) {
+      addresses[i] = start + request.offsets[i];
+    }
+  }
+  return addresses;
 }
 
-// Gathers neighbouring offsets of one function into a run, so that it is demangled and sent once.
-class RunSender {
+class Sender {
  public:
-  explicit RunSender(JobContext& job) : job_(job) {}
+  explicit Sender(const SymbolIndex& index) : index_(index) {}
 
-  void Add(absl::string_view symbol, std::optional<uint64_t> function_offset) {
-    if (symbol != run_.name || function_offset != run_.function_offset) EndRun();
-    run_ = {run_.count + 1, symbol, function_offset};
-  }
-
-  void Flush() {
-    EndRun();
-    job_.Reply(std::exchange(reply_, {}));
+  void AppendFrame(uint64_t address, std::string& reply) {
+    std::optional<uint64_t> start;
+    locations_.clear();
+    if (address != 0) start = index_.Find(address, locations_);
+    AppendUnsigned(reply, locations_.size());
+    if (locations_.empty()) AppendUnsigned(reply, start ? address - *start + 1 : 0);
+    for (const auto& [function, file, line] : locations_) {
+      if (AppendNumber(function, reply)) AppendText(reply, Demangle(index_.Text(function)));
+      if (AppendNumber(file, reply)) AppendText(reply, index_.Text(file).substr(0, PATH_MAX));
+      AppendUnsigned(reply, line);
+    }
   }
 
  private:
-  void EndRun() {
-    if (run_.count == 0) return;
-    if (reply_.size() > kReplyBytes) job_.Reply(std::exchange(reply_, {}));
-    protozero::pbf_writer writer(reply_);
-    if (!run_.name.empty()) writer.add_string(kName, Demangle(run_.name));
-    if (run_.function_offset) writer.add_uint64(kFunctionOffset, *run_.function_offset);
-    writer.add_uint64(kCount, std::exchange(run_.count, 0));
+  // Returns whether the text is new.
+  bool AppendNumber(uint32_t name, std::string& reply) {
+    const auto [entry, is_new] = sent_.try_emplace(name, sent_.size());
+    AppendUnsigned(reply, entry->second);
+    return is_new;
   }
 
-  JobContext& job_;
-  NamedRun run_;
-  std::string reply_;
+  const SymbolIndex& index_;
+  absl::flat_hash_map<uint32_t, uint32_t> sent_;
+  std::vector<SymbolIndex::Location> locations_;
 };
 
-void SendNames(const ElfFile& file, const std::optional<ElfFile>& debug_file,
-               const std::vector<uint64_t>& offsets, JobContext& job) {
-  std::vector<SymbolTable> tables;
-  if (debug_file) tables.push_back(SymbolTable::Read(*debug_file));
-  tables.push_back(SymbolTable::Read(file));
-  const FunctionStarts starts(file);
-  RunSender sender(job);
-  for (const uint64_t offset : offsets) {
-    absl::string_view symbol;
-    std::optional<uint64_t> function_offset;
-    // Only the binary itself knows its offsets: a debug file's segments are empty.
-    if (const std::optional<uint64_t> address = file.AddressOfOffset(offset)) {
-      for (const SymbolTable& table : tables) {
-        if (symbol.empty()) symbol = table.Find(*address);
+void RunNaming(JobContext& job) {
+  const auto request = wire::Decode<Request>(job.request());
+  for (const std::string& path : request.freshness.paths) {
+    const uint64_t signature = SignatureOf(path);
+    if (signature != 0 && !std::ranges::binary_search(request.freshness.seen, signature)) return;
+  }
+  const std::optional<SymbolIndex> index = ConfineAndOpen(job, request.index_bytes);
+  if (!index) return;
+  const std::vector<uint64_t> addresses = AddressesOf(request, *index);
+  std::vector<Sender> senders(std::min(UsableCpus(), kMaxSenders), Sender(*index));
+  std::mutex socket_lock;
+  const auto send_share = [&](size_t share, size_t sender) {
+    const size_t end = std::min(addresses.size(), (share + 1) * kFramesPerShare);
+    for (size_t next = share * kFramesPerShare; next < end;) {
+      std::string reply;
+      AppendUnsigned(reply, sender);
+      AppendUnsigned(reply, next);
+      for (; next < end && reply.size() < kReplyBytes; ++next) {
+        senders[sender].AppendFrame(addresses[next], reply);
       }
-      if (const auto start = symbol.empty() ? starts.Containing(*address) : std::nullopt) {
-        function_offset = file.OffsetOfAddress(*start);
-      }
+      const std::lock_guard lock(socket_lock);
+      job.Reply(reply);
     }
-    sender.Add(symbol, function_offset);
-  }
-  sender.Flush();
+  };
+  ParallelFor((addresses.size() + kFramesPerShare - 1) / kFramesPerShare, send_share,
+              senders.size());
 }
 
-Lookup FindAndName(JobContext& job) {
-  const NamingRequest request = ParseRequest(job.request());
-  const Candidates binaries = OpenRegularFiles(request.paths, request.size);
-  const Candidates debug_files = OpenRegularFiles(request.debug_paths, std::nullopt);
-  job.Confine(kMaxHeapBytes);
-  for (const Fd& candidate : binaries.files) {
-    if (HashFile(candidate.get()).value_or("") != request.sha256) continue;
-    const absl::StatusOr<ElfFile> file = ElfFile::Open(candidate.get());
-    if (!file.ok()) return Lookup::kUnparsable;
-    SendNames(*file, FindDebugFile(debug_files, file->BuildId()), request.offsets, job);
-    return Lookup::kFound;
-  }
-  return binaries.denied ? Lookup::kDenied : Lookup::kNotFound;
+void RunListing(JobContext& job) {
+  const auto index = ConfineAndOpen(job, wire::Decode<uint64_t>(job.request()));
+  if (!index) return;
+  for (const uint32_t file : index->source_files()) job.Reply(index->Text(file));
 }
 
-void RunNamingJob(JobContext& job) {
-  std::string reply;
-  protozero::pbf_writer(reply).add_uint64(kLookup, static_cast<uint8_t>(FindAndName(job)));
-  job.Reply(reply);
+const std::string& ReadText(ByteReader& reply, std::vector<std::string>& texts) {
+  const uint64_t number = reply.ReadUnsigned();
+  return number < texts.size()
+             ? texts[number]
+             : texts.emplace_back(reply.ReadText().substr(0, 2 * kMaxFunctionNameBytes));
+}
+
+void ReadFrame(ByteReader& reply, std::vector<std::string>& texts, bool is_kernel, Frame& frame) {
+  const size_t count = std::min<uint64_t>(reply.ReadUnsigned(), kMaxLocations);
+  if (count == 0) {
+    const uint64_t distance = reply.ReadUnsigned();
+    if (distance != 0 && frame.locations.empty()) {
+      frame.function_offset = frame.offset - (distance - 1);
+    }
+    return;
+  }
+  // Of a function's aliases, the kernel's own choice stays.
+  std::string kernel_name = is_kernel ? std::move(frame.locations.back().function) : "";
+  frame.function_offset.reset();
+  frame.locations.resize(count);
+  for (SourceLocation& location : frame.locations) {
+    location.function = ReadText(reply, texts);
+    location.file = ReadText(reply, texts);
+    location.line = reply.ReadUnsigned();
+  }
+  if (is_kernel) frame.locations.back().function = std::move(kernel_name);
 }
 
 }  // namespace
 
-absl::StatusOr<Job> StartNamingJob(JobRunner& runner, const NamingRequest& request) {
-  std::string bytes;
-  protozero::pbf_writer writer(bytes);
-  writer.add_string(kSha256, request.sha256);
-  writer.add_uint64(kSize, request.size);
-  for (const std::string& path : request.paths) writer.add_string(kPath, path);
-  for (const std::string& path : request.debug_paths) writer.add_string(kDebugPath, path);
-  writer.add_packed_uint64(kOffsets, request.offsets.begin(), request.offsets.end());
-  // Enough to hash the file from a disk that gives 20 MB a second.
-  const int64_t time_limit_ns = 20 * kSecondNs + std::min(request.size, kMaxHashedBytes) * 50;
-  return runner.Run(RunNamingJob, bytes, {}, time_limit_ns);
+absl::StatusOr<bool> NameFrames(JobRunner& runner, OpenIndex index, const Freshness& freshness,
+                                bool is_kernel, absl::Span<Frame* const> frames) {
+  Request request = {index.bytes, freshness};
+  for (const Frame* frame : frames) {
+    request.offsets.push_back(frame->offset);
+    if (is_kernel) request.functions.push_back(frame->locations.back().function);
+  }
+  ASSIGN_OR_RETURN(Job job, runner.Run(RunNaming, wire::Encode(request), {index.fd}, kTimeLimitNs,
+                                       JobKind::kThreads));
+  std::vector<std::string> texts[kMaxSenders];
+  bool has_answered = false;
+  job.Wait([&](absl::string_view bytes) {
+    has_answered = true;
+    ByteReader reply(bytes);
+    std::vector<std::string>& known = texts[reply.ReadUnsigned() % kMaxSenders];
+    for (uint64_t next = reply.ReadUnsigned(); next < frames.size() && !reply.empty(); ++next) {
+      ReadFrame(reply, known, is_kernel, *frames[next]);
+    }
+  });
+  return has_answered;
 }
 
-void ReadNamingReply(absl::string_view reply, Lookup& lookup,
-                     absl::FunctionRef<void(const NamedRun&)> on_run) {
-  using protozero::pbf_wire_type;
-  using protozero::tag_and_type;
-  NamedRun run;
-  try {
-    for (protozero::pbf_reader field(reply.data(), reply.size()); field.next();) {
-      switch (field.tag_and_type()) {
-        case tag_and_type(kName, pbf_wire_type::length_delimited): {
-          const protozero::data_view name = field.get_view();
-          run.name = {name.data(), std::min(name.size(), 2 * kMaxFunctionNameBytes)};
-          break;
-        }
-        case tag_and_type(kFunctionOffset, pbf_wire_type::varint):
-          run.function_offset = field.get_uint64();
-          break;
-        case tag_and_type(kCount, pbf_wire_type::varint):
-          run.count = field.get_uint64();
-          on_run(std::exchange(run, {}));
-          break;
-        case tag_and_type(kLookup, pbf_wire_type::varint):
-          lookup = static_cast<Lookup>(
-              std::min(field.get_uint64(), static_cast<uint64_t>(Lookup::kUnparsable)));
-          break;
-        default:
-          field.skip();
-      }
-    }
-  } catch (const protozero::exception&) {
-    lookup = Lookup::kUnparsable;
-  }
+absl::StatusOr<std::vector<std::string>> ListSourceFiles(JobRunner& runner, OpenIndex index) {
+  ASSIGN_OR_RETURN(Job job,
+                   runner.Run(RunListing, wire::Encode(index.bytes), {index.fd}, kTimeLimitNs));
+  std::vector<std::string> files;
+  job.Wait([&](absl::string_view file) { files.emplace_back(file); });
+  return files;
 }
 
 }  // namespace wideprof

@@ -63,6 +63,9 @@ void SendChunks(JobContext& job, const FileRequest& request, const absl::StatusO
     return job.Reply(JobMessage(FileReply{FileReply::kNotNative}));
   }
   job.Reply(JobMessage(FileReply{FileReply::kBuildId}, elf->BuildId()));
+  std::string code = JobMessage(FileReply{FileReply::kCode});
+  for (const CodeSegment& segment : elf->Code()) code += JobMessage(segment);
+  job.Reply(code);
   ChunkBuilder builder(*elf);
   const auto send = [&](uint32_t chunk) {
     const std::string bytes = builder.Build(chunk);

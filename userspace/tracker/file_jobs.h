@@ -44,6 +44,7 @@ struct FileReply {
   enum Kind : uint8_t {
     kNotNative,  // not an ELF file of this architecture, so it has no tables
     kBuildId,    // followed by it
+    kCode,       // followed by its CodeSegments
     kChunk,      // followed by its bytes
     kHash,       // followed by it
     kHashAndCopy,

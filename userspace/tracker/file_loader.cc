@@ -18,10 +18,6 @@ constexpr int64_t kRetryCorruptAfterNs = 600 * kSecondNs;
 constexpr uint32_t kFirstChunks = 32;
 constexpr size_t kMaxWaitingHashes = 1024;
 
-bool IsBuildId(absl::string_view text) {
-  return text.size() <= 128 && std::ranges::all_of(text, absl::ascii_isxdigit);
-}
-
 }  // namespace
 
 // One job's work on one file.
@@ -103,6 +99,12 @@ void FileLoader::TakeChunkReply(Attempt& attempt, absl::string_view reply) {
   if (!head || !attempt.is_right_file) return;
   if (head->kind == FileReply::kBuildId && IsBuildId(reply)) {
     file.binary.build_id = std::string(reply);
+  }
+  if (head->kind == FileReply::kCode && file.binary.kind == Binary::Kind::kFile) {
+    std::vector<CodeSegment>& code = file.binary.code;
+    for (code.clear(); reply.size() >= sizeof(CodeSegment) && code.size() < kMaxCodeSegments;) {
+      code.push_back(*TakeJobMessageHead<CodeSegment>(reply));
+    }
   }
   if (head->kind != FileReply::kChunk) return;
 

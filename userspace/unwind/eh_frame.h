@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "absl/functional/function_ref.h"
+#include "userspace/base/byte_reader.h"
 #include "userspace/elf/elf_file.h"
-#include "userspace/unwind/byte_reader.h"
 
 namespace wideprof {
 

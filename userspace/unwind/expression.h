@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <optional>
 
-#include "userspace/unwind/byte_reader.h"
+#include "userspace/base/byte_reader.h"
 
 namespace wideprof {
 

@@ -31,7 +31,9 @@ TEST(Client, SendsAnyTextAndTellsHowAnAnswerEnded) {
             "POST|/a?b|k:+&=% \xff\n|||");
   EXPECT_EQ(Get(local, "/large").value().size(), 3'000'000);
   EXPECT_THAT(Get(local, "/cut").status().message(), HasSubstr("cut short"));
-  EXPECT_EQ(Get(local, "/limit").status(), absl::ResourceExhaustedError("too much"));
+  const absl::Status limited = Get(local, "/limit").status();
+  EXPECT_TRUE(absl::IsResourceExhausted(limited));
+  EXPECT_EQ(limited.message(), "too much");
   EXPECT_THAT(Fetch(local, {"GET", "/hold"}, 200 * kMillisecondNs).status().message(),
               HasSubstr("timed out"));
   EXPECT_TRUE(daemon.AwaitCount("vanished", 1));

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <map>
 #include <random>
 
 #include "userspace/base/file.h"
@@ -62,8 +63,10 @@ TEST(SymbolTable, NamesOnlyWhatASymbolCovers) {
     address += 16;
   }
   EXPECT_EQ(file.AddressOfOffset(*file.OffsetOfAddress(start)), start);
-  EXPECT_EQ(FunctionStarts(file).Containing(start), std::nullopt);
-  EXPECT_EQ(FunctionStarts(file).Containing(file.entry() + 8), file.entry());
+  std::map<uint64_t, uint64_t> ends;
+  FunctionStarts(file).ForEach([&](uint64_t from, uint64_t to) { ends[from] = to; });
+  EXPECT_LE(std::prev(ends.upper_bound(start))->second, start);  // it has no unwind rules
+  EXPECT_GT(ends[file.entry()], file.entry() + 8);
 }
 
 TEST(ElfFile, TellsForeignFromCorrupt) {
@@ -96,7 +99,7 @@ TEST(ElfFile, StaysWithinACorruptFile) {
     ASSERT_LE(text.offset + text.size, changed.size());
     ASSERT_LE(file->BuildId().size(), 128);
     SymbolTable::Read(*file).Find(file->entry());
-    FunctionStarts(*file).Containing(file->entry());
+    FunctionStarts(*file).ForEach([](uint64_t, uint64_t) {});
   }
   EXPECT_GT(opened, 1000);
 }

@@ -60,7 +60,7 @@ TEST_P(AgainstBcc, NamesTheSameFunctions) {
   Profile profile;
   const std::vector<uint64_t> addresses = AddRandomFrames(GetParam(), profile);
   ASSERT_EQ(addresses.size(), kAddresses);
-  ASSERT_EQ(*Symbolize({}, **JobRunner::Start(), profile), std::vector{Lookup::kFound});
+  ASSERT_EQ(Symbolize({}, **JobRunner::Start(), profile)->at(0).lookup, Lookup::kFound);
 
   bcc_symbol_option options = {.use_debug_file = 1,
                                .check_debug_file_crc = 1,
@@ -73,7 +73,7 @@ TEST_P(AgainstBcc, NamesTheSameFunctions) {
   int named = 0, demangled_alike = 0, only_ours = 0;
   for (int i = 0; i < kAddresses; ++i) {
     const Frame& frame = profile.frames[i];
-    const std::string ours = frame.locations.empty() ? "" : frame.locations[0].function;
+    const std::string ours = frame.locations.empty() ? "" : frame.locations.back().function;
     bcc_symbol theirs{};
     if (bcc_symcache_resolve(resolver, addresses[i], &theirs) != 0) {
       // BCC knows neither PLT stubs nor symbols with no size.

@@ -1,5 +1,5 @@
-// Reads DWARF's encodings from untrusted bytes. A read past the end gives 0 and clears ok(), so a
-// parser can check once, after a run of reads.
+// Reads fixed and LEB128 numbers from untrusted bytes. A read past the end gives 0 and clears ok(),
+// so a parser can check once, after a run of reads.
 #pragma once
 
 #include <cstdint>
@@ -12,6 +12,7 @@ namespace wideprof {
 class ByteReader {
  public:
   ByteReader() = default;
+  explicit ByteReader(absl::string_view bytes) : ByteReader(bytes, 0) {}
   // `address` is where the first byte lies in the binary's address space.
   ByteReader(absl::string_view bytes, uint64_t address)
       : next_(bytes.data()),
@@ -22,6 +23,7 @@ class ByteReader {
   bool empty() const { return next_ == end_; }
   size_t size() const { return end_ - next_; }
   uint64_t address() const { return end_address_ - size(); }
+  absl::string_view rest() const { return {next_, size()}; }
 
   template <typename T>
   T Read() {
@@ -32,8 +34,38 @@ class ByteReader {
     return value;
   }
 
-  uint64_t ReadUnsigned() { return ReadLeb128(false); }
+  uint64_t ReadUnsigned() {
+    if (!empty() && (*next_ & 0x80) == 0) return *next_++;
+    return ReadLeb128(false);
+  }
   int64_t ReadSigned() { return static_cast<int64_t>(ReadLeb128(true)); }
+
+  // A little-endian number of up to 8 bytes.
+  uint64_t ReadSized(size_t bytes) {
+    if (bytes == sizeof(uint32_t)) return Read<uint32_t>();
+    if (bytes == sizeof(uint64_t)) return Read<uint64_t>();
+    uint64_t value = 0;
+    for (size_t i = 0; i < bytes; ++i) value |= uint64_t{Read<uint8_t>()} << (8 * i % 64);
+    return value;
+  }
+
+  // Text that ends in a zero byte.
+  absl::string_view ReadTerminated() {
+    const absl::string_view text(next_, strnlen(next_, size()));
+    Skip(text.size() + 1);
+    return ok_ ? text : absl::string_view();
+  }
+
+  // Text after its length, as AppendText writes it.
+  absl::string_view ReadText() { return Take(ReadUnsigned()).rest(); }
+
+  void Skip(uint64_t count) {
+    if (count > size()) {
+      Fail();
+    } else {
+      next_ += count;
+    }
+  }
 
   // Consumes `count` bytes, and returns a reader of them.
   ByteReader Take(uint64_t count) {
@@ -51,7 +83,7 @@ class ByteReader {
   // A reader of everything from `target` on.
   ByteReader From(uint64_t target) const {
     ByteReader rest = *this;
-    rest.Take(target - address());
+    rest.Skip(target - address());
     return rest;
   }
 
@@ -74,8 +106,8 @@ class ByteReader {
     return Fail();
   }
 
-  const char* next_ = nullptr;
-  const char* end_ = nullptr;
+  const char* next_ = "";
+  const char* end_ = next_;
   uint64_t end_address_ = 0;
   bool ok_ = true;
 };
