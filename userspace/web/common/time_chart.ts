@@ -17,6 +17,8 @@ export interface Bars {
   chosen?: Range;
 }
 
+const BAR_WIDTH = 0.88;
+
 export class TimeChart {
   readonly element: HTMLElement;
   private readonly picture = html('div');
@@ -51,18 +53,20 @@ export class TimeChart {
   show(bars: Bars): void {
     this.bars = bars;
     const {count} = this;
-    const heights = new Float64Array(count);
-    const gap = count > 400 ? 0 : 0.12;
+    const highest = Math.max(...Array.from({length: count},
+        (_, bar) => bars.layers.reduce((sum, layer) => sum + layer.values[bar], 0))) || 1;
+    const levels = bars.levels?.(highest) ?? [];
+    const top = Math.max(highest, ...levels.map(([value]) => value));
+    const stacked = new Float64Array(count);
     const paths = bars.layers.map(({colour, values}) => {
       const shapes = Array.from(values, (value, bar) => {
-        heights[bar] += value;
-        return value ? `M${bar + gap / 2} ${heights[bar]}h${1 - gap}v${-value}h${gap - 1}z` : '';
+        // Browsers clip coordinates that are as large as nanoseconds get.
+        const height = 100 * value / top;
+        stacked[bar] += height;
+        return value ? `M${bar} ${stacked[bar]}h${BAR_WIDTH}v${-height}h${-BAR_WIDTH}z` : '';
       });
       return styled(svg('path', {d: shapes.join('')}), {fill: colour});
     });
-    const highest = Math.max(...heights) || 1;
-    const levels = bars.levels?.(highest) ?? [];
-    const top = Math.max(highest, ...levels.map(([value]) => value));
     const shade = (from: number, to: number) => styled(html('div', {class: 'shade'}),
         {left: cssPercent(from), width: cssPercent(to - from)});
     const [from, to] = bars.chosen?.map(time => clamp(this.shareOf(time), 0, 1)) ?? [];
@@ -70,7 +74,7 @@ export class TimeChart {
         ...levels.map(([value, label]) => styled(
             html('div', {class: 'level'}, html('span', {}, label)),
             {bottom: cssPercent(value / top)})),
-        svg('svg', {viewBox: `0 0 ${count} ${top}`, preserveAspectRatio: 'none'}, ...paths),
+        svg('svg', {viewBox: `0 0 ${count} 100`, preserveAspectRatio: 'none'}, ...paths),
         ...bars.chosen ? [shade(0, from), shade(to, 1)] : []);
     setChildren(this.axis, ...bars.ticks.filter(([time]) => this.shareOf(time) < 0.97).map(
         ([time, label]) => styled(html('span', {}, label), {left: cssPercent(this.shareOf(time))})));

@@ -28,7 +28,11 @@ function formatRate(perSecond: number, event: string, unit: string): string {
   return `${cores < 1000 ? cores : formatCount(cores)} core${cores === 1 ? '' : 's'}`;
 }
 
-export function breakdownBars(breakdown: Breakdown, event: string): Bars {
+export function breakdownLegend(breakdown: Breakdown): HTMLElement[] {
+  return breakdown.series.map(({key}) => swatch(colourOf(breakdown, key), orNone(key).slice(0, 24)));
+}
+
+export function breakdownBars(breakdown: Breakdown, event: string, mostLevels: number): Bars {
   const {start, step, series, other, unit} = breakdown;
   const named = [
     ...series.map(({key, values}) => ({name: orNone(key), values, colour: colourOf(breakdown, key)})),
@@ -37,7 +41,7 @@ export function breakdownBars(breakdown: Breakdown, event: string): Bars {
   return {
     start, step, layers: named, ticks: timeTicks(start, start + step * other.length),
     levels: highest => {
-      const between = roundStep(highest / step / 4);
+      const between = roundStep(highest / step / mostLevels);
       return Array.from({length: Math.ceil(highest / step / between)}, (_, i) =>
           [(i + 1) * between * step, formatRate((i + 1) * between, event, unit)]);
     },
@@ -79,7 +83,6 @@ export function breakdownTable(context: Context, breakdown: Breakdown, by: strin
       cell: row => html('a', {href: linkOf(row), title: row.key},
           swatch(colourOf(breakdown, row.key), orNone(row.key))),
     },
-    ...comparable ? [{title: '', cell: compareLink}] : [],
     {
       title: 'Share', kind: 'number', order: row => row.value,
       cell: row => shareCell(row.value / breakdown.value, colourOf(breakdown, row.key)),
@@ -93,6 +96,7 @@ export function breakdownTable(context: Context, breakdown: Breakdown, by: strin
       order: row => row.value, cell: row => formatValue(row.value, breakdown.unit),
     },
     {title: 'Samples', kind: 'number', order: row => row.samples, cell: row => formatCount(row.samples)},
+    ...comparable ? [{title: '', cell: compareLink}] : [],
   ];
   const left = breakdown.groups - breakdown.rows.length;
   return [

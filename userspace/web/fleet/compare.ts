@@ -34,7 +34,7 @@ export class ComparePage implements Page {
   constructor(private readonly context: Context) {
     this.sides = (['base_', ''] as const).map(prefix => {
       const chosen = new Chosen(context, prefix);
-      return {chosen, bar: new SelectionBar(context, chosen), summary: html('span', {class: 'push'})};
+      return {chosen, bar: new SelectionBar(context, chosen, /* withEvent= */ false), summary: html('span', {class: 'push'})};
     });
     this.stacks = new StacksView(context);
     const [before, after] = this.sides.map(side => side.chosen);
@@ -45,7 +45,8 @@ export class ComparePage implements Page {
                 html('div', {class: 'row heading'}, html('h2', {}, i ? 'After' : 'Before'), summary),
                 bar.element))),
         html('div', {class: 'toolbar row'}, this.tabs.element, this.stacks.panel.controls,
-            html('button', {class: 'last', onclick: swap}, 'Swap sides')),
+            html('span', {class: 'row push'},
+                this.sides[1].bar.event.element, html('button', {onclick: swap}, 'Swap sides'))),
         this.view);
   }
 

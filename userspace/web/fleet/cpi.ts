@@ -19,7 +19,7 @@ export class CpiPage implements Page {
   constructor(private readonly context: Context) {
     this.chosen = new Chosen(context);
     this.bar = new SelectionBar(context, this.chosen, /* withEvent= */ false);
-    this.element = html('div', {}, this.bar.element, this.loader.element);
+    this.element = html('div', {class: 'long-bars'}, this.bar.element, this.loader.element);
   }
 
   show(): void {

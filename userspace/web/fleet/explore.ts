@@ -5,7 +5,7 @@ import {Child, html, setChildren} from '../common/dom';
 import {TimeChart} from '../common/time_chart';
 import {GRAPH_VIEWS} from '../graph/panel';
 import {apiUrl, Breakdown, CallGraph, Query} from './api';
-import {breakdownBars, breakdownTable} from './breakdown';
+import {breakdownBars, breakdownLegend, breakdownTable} from './breakdown';
 import {drawCallGraph} from './call_graph';
 import {Chosen} from './chosen';
 import {Loader} from './loader';
@@ -27,6 +27,7 @@ export class ExplorePage implements Page {
   private readonly breakdown = new Loader<Breakdown>();
   private readonly calls = new Loader<CallGraph>();
   private readonly summary = html('div', {class: 'push'});
+  private readonly legend = html('span', {class: 'legend row'});
   private readonly downloads = html('span', {class: 'downloads row'});
   private readonly groups = html('div');
   private readonly view = html('div');
@@ -38,7 +39,7 @@ export class ExplorePage implements Page {
     this.element = html('div', {class: 'explore'},
         this.bar.element,
         html('section', {class: 'card'},
-            html('div', {class: 'row'}, this.by.element, this.summary), this.breakdown.element),
+            html('div', {class: 'row'}, this.by.element, this.legend, this.summary), this.breakdown.element),
         html('div', {class: 'toolbar row'}, this.tabs.element, this.stacks.panel.controls, this.downloads),
         this.view);
   }
@@ -56,11 +57,15 @@ export class ExplorePage implements Page {
 
     setChildren(this.summary);
     setChildren(this.groups);
+    setChildren(this.legend);
+    this.element.classList.toggle('compact', view !== '');
     this.breakdown.show(apiUrl('breakdown', [...query, ['by', by]]), found => {
       if (found.samples === 0) return [noSamples()];
       setChildren(this.summary, basis(found, this.chosen.event));
+      this.groups.classList.toggle('long-bars', by !== 'function' && by !== 'cgroup');
       setChildren(this.groups, ...breakdownTable(this.context, found, by));
-      this.chart.show(breakdownBars(found, this.chosen.event));
+      if (view !== '') setChildren(this.legend, ...breakdownLegend(found));
+      this.chart.show(breakdownBars(found, this.chosen.event, view === '' ? 5 : 2));
       return [this.chart.element];
     });
     setChildren(this.view, this.showView(view, query));

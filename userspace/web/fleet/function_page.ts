@@ -45,11 +45,11 @@ function calls(state: UrlState, title: string, rows: FunctionDetail['callers'], 
 class Side {
   readonly element: HTMLElement;
   readonly loader = new Loader<FunctionDetail>();
-  private readonly bar: SelectionBar;
+  readonly bar: SelectionBar;
   private readonly heading = html('h2');
 
   constructor(private readonly context: Context, private readonly chosen: Chosen) {
-    this.bar = new SelectionBar(context, chosen);
+    this.bar = new SelectionBar(context, chosen, /* withEvent= */ false);
     this.element = html('section', {}, this.heading, this.bar.element, this.loader.element);
   }
 
@@ -79,7 +79,7 @@ class Side {
     return [
       html('div', {class: 'figures row'}, figure('self', found.self), figure('total', found.total),
           html('span', {class: 'muted', title: found.binary}, baseName(found.binary)),
-          html('span', {class: 'push'}, basis(found, this.chosen.event))),
+          basis(found, this.chosen.event)),
       html('div', {class: 'detail'},
           html('div', {}, ...sources, sources.length === 0 && placeholder('empty', 'No source lines',
               'The symbol store has no debug info for this binary. Add its debug file with ' +
@@ -107,7 +107,8 @@ export class FunctionPage implements Page {
     const [name, compare] = [state.get('name'), !!state.get('compare')];
     const href = state.link(
         {...FRESH_VIEW, page: compare ? 'compare' : '', compare: '', view: 'flame', search: `"${name}"`});
-    setChildren(this.heading, html('h1', {}, name), html('a', {href, class: 'push'}, 'Show in the flame graph'));
+    setChildren(this.heading, html('h1', {}, name),
+        html('a', {href, class: 'push'}, 'Show in the flame graph'), this.after.bar.event.element);
     setChildren(this.columns, compare && this.before.element, this.after.element);
     if (compare) this.before.show(name, 'Before');
     this.after.show(name, compare ? 'After' : '');

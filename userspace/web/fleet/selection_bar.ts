@@ -32,7 +32,8 @@ function asLocalInput(time: number): string {
 
 export class SelectionBar {
   readonly element: HTMLElement;
-  private readonly event = new Choice('Event', event => this.context.state.push({event}));
+  /** In the bar only if `withEvent`. Otherwise the page may put it elsewhere. */
+  readonly event = new Choice('Event', event => this.context.state.push({event}));
   private readonly time =
       new Choice('Time', range => this.context.state.push(this.chosen.withRange(range)));
   private readonly chips = html('span', {class: 'chips'});
