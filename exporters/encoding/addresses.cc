@@ -12,6 +12,12 @@ constexpr uint64_t kPageBytes = 4096;
 uint64_t RoundUpToPage(uint64_t address) { return (address + kPageBytes - 1) & -kPageBytes; }
 
 Addresses::Mapping MappingOf(const Binary& binary, const Frame& frame) {
+  for (const CodeSegment& code : binary.code) {
+    if (frame.offset - code.offset >= code.size) continue;
+    const uint64_t slack = std::min(code.address % kPageBytes, code.offset);
+    return {frame.binary, code.address - slack, RoundUpToPage(code.address + code.size),
+            code.offset - slack};
+  }
   const uint64_t start = binary.kind == Binary::Kind::kKernel ? kKernelStart : 0;
   return {frame.binary, start, start + RoundUpToPage(binary.size), 0};
 }

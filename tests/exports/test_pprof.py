@@ -44,7 +44,7 @@ def test_pprof_has_the_totals_of_report(large, tmp_path):
     assert as_json("report", out, "--by", "thread") == as_json("report", large, "--by", "thread")
 
 
-@pytest.mark.parametrize("flags", ["-pie"])
+@pytest.mark.parametrize("flags", ["-pie", "-no-pie"])
 def test_pprofs_own_symbolizer_names_a_raw_export(tmp_path, flags):
     require_bpf()
     (tmp_path / "spin.c").write_text(

@@ -46,7 +46,7 @@ absl::StatusOr<push::Receiver> PushFlags::ParseReceiver(absl::string_view format
 }
 
 absl::StatusOr<int64_t> PushFlags::ParseTimeoutNs() const {
-  const absl::StatusOr<int64_t> ns = ParseDurationNs(timeout_, kSecondNs);
+  absl::StatusOr<int64_t> ns = ParseDurationNs(timeout_, kSecondNs);
   RETURN_IF_ERROR(WithContext(ns.status(), "--timeout"));
   return ns;
 }
