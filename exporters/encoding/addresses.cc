@@ -3,6 +3,8 @@
 #include <algorithm>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/match.h"
+#include "userspace/base/text.h"
 
 namespace wideprof {
 namespace {
@@ -27,7 +29,7 @@ Addresses::Mapping MappingOf(const Binary& binary, const Frame& frame) {
 Addresses PlaceFrames(const Profile& profile, absl::Span<const FrameId> frames) {
   Addresses result;
   absl::flat_hash_map<std::pair<BinaryId, uint64_t>, uint32_t> indexes;
-  for (const FrameId id : frames) {
+  const auto place = [&](FrameId id) -> Addresses::Place {
     const Frame& frame = profile.frames[id];
     const Addresses::Mapping found = MappingOf(profile.binaries[frame.binary], frame);
     const auto [entry, added] =
@@ -36,8 +38,15 @@ Addresses PlaceFrames(const Profile& profile, absl::Span<const FrameId> frames) 
     Addresses::Mapping& mapping = result.mappings[entry->second];
     const uint64_t address = mapping.start + frame.offset - mapping.file_offset;
     mapping.limit = std::max(mapping.limit, RoundUpToPage(address + 1));
-    result.places.push_back({entry->second + 1, address});
-  }
+    return {entry->second + 1, address};
+  };
+  // pprof takes the first mapping for the program.
+  const auto in_program = std::ranges::find_if(frames, [&](FrameId id) {
+    const Binary& binary = profile.binaries[profile.frames[id].binary];
+    return binary.kind == Binary::Kind::kFile && !absl::StrContains(BaseName(binary.path), ".so");
+  });
+  if (in_program != frames.end()) place(*in_program);
+  for (const FrameId id : frames) result.places.push_back(place(id));
   return result;
 }
 

@@ -24,7 +24,7 @@ struct Addresses {
     uint32_t mapping = 0;  // its index, plus one
     uint64_t address = 0;
   };
-  std::vector<Mapping> mappings;  // in the order of their first use
+  std::vector<Mapping> mappings;  // a program's first
   std::vector<Place> places;      // one for each of the frames
 };
 
