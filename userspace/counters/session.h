@@ -12,10 +12,10 @@
 #include <string>
 #include <vector>
 
-#include "userspace/counters/kernel_totals.h"
 #include "userspace/counters/machine_counters.h"
 #include "userspace/counters/row.h"
 #include "userspace/counters/throttling.h"
+#include "userspace/sampler/kernel_totals.h"
 #include "userspace/sampler/target.h"
 
 namespace wideprof {

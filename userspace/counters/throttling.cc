@@ -8,7 +8,7 @@
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "userspace/base/file.h"
-#include "userspace/counters/kernel_totals.h"
+#include "userspace/sampler/kernel_totals.h"
 
 namespace wideprof {
 

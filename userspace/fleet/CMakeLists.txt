@@ -2,4 +2,8 @@
 add_subdirectory(config)
 add_subdirectory(listener)
 add_subdirectory(raw)
+add_subdirectory(duck)
+add_subdirectory(store)
+add_subdirectory(ingest)
+add_subdirectory(query)
 add_subdirectory(cli)

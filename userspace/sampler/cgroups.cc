@@ -75,17 +75,6 @@ absl::StatusOr<Cgroup> Search(const std::string& what,
   return absl::NotFoundError(absl::StrCat(what, " is not running: no cgroup has that name"));
 }
 
-absl::string_view ContainerOfName(absl::string_view name) {
-  constexpr size_t kIdLength = 64;
-  if (absl::ConsumePrefix(&name, "lxc.payload.")) return name;
-  // The container's monitor has a cgroup beside it, with the same id.
-  if (absl::StrContains(name, "conmon")) return "";
-  for (const absl::string_view part : absl::StrSplit(name, absl::ByAnyChar("-.:"))) {
-    if (part.size() == kIdLength && std::ranges::all_of(part, absl::ascii_isxdigit)) return part;
-  }
-  return "";
-}
-
 }  // namespace
 
 std::vector<CgroupMount> ParseCgroupMounts(absl::string_view mountinfo, absl::string_view own) {
@@ -142,14 +131,6 @@ absl::StatusOr<Cgroup> FindContainerCgroup(const std::string& id) {
   return Search(absl::StrCat("container ", id), [&id](const std::string& name) {
     return !id.empty() && absl::StartsWithIgnoreCase(ContainerOfName(name), id);
   });
-}
-
-std::string ContainerOfCgroup(absl::string_view path) {
-  absl::string_view container;
-  for (const absl::string_view name : absl::StrSplit(path, '/')) {
-    if (const absl::string_view id = ContainerOfName(name); !id.empty()) container = id;
-  }
-  return std::string(container);
 }
 
 std::string CgroupPathOfNames(absl::string_view names) {

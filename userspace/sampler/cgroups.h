@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "userspace/base/status.h"
+#include "userspace/profile/cgroup_names.h"
 
 namespace wideprof {
 
@@ -33,10 +34,6 @@ absl::StatusOr<Cgroup> FindCgroup(const std::string& path);
 absl::StatusOr<Cgroup> FindUnitCgroup(const std::string& unit);
 // Takes any unambiguous start of the container's id.
 absl::StatusOr<Cgroup> FindContainerCgroup(const std::string& id);
-
-// The innermost container id in a cgroup's path, as Docker, containerd, CRI-O and Podman put it
-// there, or the name of an LXC container. Empty if there is none.
-std::string ContainerOfCgroup(absl::string_view path);
 
 // The path for the `names` of a wp_cgroup_path; empty if there are none.
 std::string CgroupPathOfNames(absl::string_view names);

@@ -5,7 +5,9 @@
 
 #include "absl/strings/str_cat.h"
 #include "userspace/base/clock.h"
+#include "userspace/profile/gauges.h"
 #include "userspace/sampler/host.h"
+#include "userspace/sampler/kernel_totals.h"
 #include "userspace/sampler/task_facts.h"
 #include "userspace/tracker/vdso.h"
 
@@ -32,6 +34,8 @@ uint64_t KeyOf(const UserFrame& frame) {
 
 bool IsKernelKey(uint64_t key) { return (key & kKernelBit) != 0; }
 
+uint64_t HostCpuNs() { return ParseKernelTotals(ReadFile("/proc/stat").value_or(""), "").cpu_ns; }
+
 ProfileHeader HeaderOf(const Host& host, const RecordingConfig& config, int64_t start_ns) {
   ProfileHeader header = {host, UnixNs() - (MonotonicNs() - start_ns), config.target.description};
   header.host.labels = config.labels;
@@ -46,6 +50,7 @@ Recording::Recording(Sampler& sampler, const RecordingConfig& config, int64_t st
       header_(HeaderOf(sampler.host(), config, start_ns)),
       visibility_(config.visibility),
       cost_before_(config.bears_start_up ? Cost() : sampler.cost()),
+      host_cpu_before_ns_(HostCpuNs()),
       start_ns_(start_ns),
       writer_(header_) {}
 
@@ -64,6 +69,7 @@ absl::StatusOr<std::unique_ptr<Recording>> Recording::Start(Sampler& sampler,
 void Recording::End(int64_t end_ns) {
   if (end_ns_) return;
   end_ns_ = end_ns;
+  host_cpu_after_ns_ = HostCpuNs();
   subscription_->End(end_ns);
   sampler_.Drain();
 }
@@ -197,6 +203,10 @@ bool Recording::IsFull() const {
 
 void Recording::PrepareChunk(const Totals& totals, bool is_last) {
   for (const Gauge& gauge : ReadGauges(totals.duration_ns / 1000, is_last)) writer_.AddGauge(gauge);
+  if (is_last && host_cpu_before_ns_ != 0 && host_cpu_after_ns_ >= host_cpu_before_ns_) {
+    writer_.AddGauge({totals.duration_ns / 1000, kBusyCpuGauge,
+                      (host_cpu_after_ns_ - host_cpu_before_ns_) / 1e9});
+  }
   std::erase_if(unsettled_, [&](const Unsettled& binary) {
     const MappedFile& file = *binary.file;
     const bool may_change = file.is_building || file.is_hashing;

@@ -78,8 +78,10 @@ class Recording {
   const ProfileHeader header_;
   const Visibility visibility_;
   const Cost cost_before_;
+  const uint64_t host_cpu_before_ns_;
   const int64_t start_ns_;
   std::optional<int64_t> end_ns_;
+  uint64_t host_cpu_after_ns_ = 0;
   int64_t next_chunk_ns_ = start_ns_ + kSecondNs;
   DumpWriter writer_;
   std::unique_ptr<Subscription> subscription_;

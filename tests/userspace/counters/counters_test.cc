@@ -5,8 +5,8 @@
 #include <random>
 
 #include "userspace/counters/account_book.h"
-#include "userspace/counters/kernel_totals.h"
 #include "userspace/counters/row_json.h"
+#include "userspace/sampler/kernel_totals.h"
 
 namespace wideprof {
 namespace {

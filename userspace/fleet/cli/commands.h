@@ -8,5 +8,9 @@
 namespace wideprof::fleet {
 
 std::unique_ptr<Command> MakeIngestCommand();
+std::unique_ptr<Command> MakeQueryCommand();
+std::unique_ptr<Command> MakeExportCommand();
+std::unique_ptr<Command> MakeUpkeepCommand();
+std::unique_ptr<Command> MakeSnapshotCommand();
 
 }  // namespace wideprof::fleet

@@ -9,6 +9,10 @@ absl::StatusOr<FleetConfig> ParseFleetConfig(absl::string_view text, const std::
   FleetConfig config;
   const auto read_sections = [&](ConfigSection& top) {
     // In the order in which a mistake lists them.
+    top.Section("store", [&](ConfigSection& in) {
+      in.Text("retention", Into(config.retention.max_age_ns, DurationBetween("1s", "36500d")));
+      in.Text("max_size", Into(config.retention.max_bytes, SizeBetween("1kB", "1000000GB")));
+    });
     ReadCollectSections(top, config.collect);
   };
   RETURN_IF_ERROR(ReadToml(text, path, read_sections));

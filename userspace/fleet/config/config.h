@@ -4,10 +4,12 @@
 #include <string>
 
 #include "userspace/fleet/config/collect_config.h"
+#include "userspace/fleet/config/retention.h"
 
 namespace wideprof::fleet {
 
 struct FleetConfig {
+  Retention retention = {.max_age_ns = 30 * 86'400 * kSecondNs};
   CollectConfig collect;
 };
 

@@ -1,19 +1,18 @@
 #include "userspace/fleet/raw/raw_dumps.h"
 
-#include <openssl/sha.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <cmath>
 #include <nlohmann/json.hpp>
 
-#include "absl/strings/escaping.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/strip.h"
 #include "userspace/base/clock.h"
 #include "userspace/base/durable.h"
 #include "userspace/base/text.h"
+#include "userspace/elf/content_hash.h"
 
 namespace wideprof::fleet {
 namespace {
@@ -63,11 +62,7 @@ void RemoveOld(const std::string& folder, absl::string_view prefix, int64_t befo
 
 }  // namespace
 
-std::string DumpIdOf(absl::string_view key) {
-  unsigned char digest[SHA256_DIGEST_LENGTH];
-  SHA256(reinterpret_cast<const unsigned char*>(key.data()), key.size(), digest);
-  return absl::BytesToHexString({reinterpret_cast<const char*>(digest), kIdDigits / 2});
-}
+std::string DumpIdOf(absl::string_view key) { return HashBytes(key).substr(0, kIdDigits); }
 
 absl::StatusOr<RawDumps> RawDumps::Open(const std::string& store) {
   RawDumps raw(store + "/raw");

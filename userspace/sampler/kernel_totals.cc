@@ -1,4 +1,4 @@
-#include "userspace/counters/kernel_totals.h"
+#include "userspace/sampler/kernel_totals.h"
 
 #include <unistd.h>
 

@@ -1,0 +1,2 @@
+wideprof_library(fleet_ingest wideprof_fleet_raw wideprof_fleet_store wideprof_analysis
+  wideprof_dump wideprof_symbolize)

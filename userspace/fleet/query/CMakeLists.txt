@@ -1,0 +1,1 @@
+wideprof_library(fleet_query wideprof_fleet_store wideprof_elf)

@@ -1,0 +1,1 @@
+wideprof_library(fleet_store wideprof_fleet_duck wideprof_profile)
