@@ -74,6 +74,8 @@ absl::Status Daemon::Run(const DaemonPaths& paths, JobRunner& runner) {
                    Spool::Open(*loop, runner, paths.state_dir,
                                {continuous.retention_ns, continuous.spool_limit_bytes}));
   core.binary_cache_folder = paths.state_dir + "/binaries";
+  core.pusher.emplace(*loop, runner, *core.spool,
+                      Pusher::Folders{paths.state_dir, core.binary_cache_folder}, Log);
   ASSIGN_OR_RETURN(
       core.sampler,
       Sampler::Create({core.binary_cache_folder,
@@ -120,6 +122,7 @@ absl::Status Daemon::Apply(DaemonConfig config, bool is_first) {
     }
   }
   core_.config = std::move(config);
+  core_.pusher->Apply(core_.config.push);
   live_.EndRevoked();
   return absl::OkStatus();
 }
@@ -142,13 +145,14 @@ void Daemon::OnSignal(int number) {
 void Daemon::Turn(int64_t deadline_ns) {
   core_.loop.RunOnce(
       std::min({deadline_ns, core_.sampler->next_work_ns(), continuous_.next_work_ns(),
-                live_.next_work_ns(), vitals_.next_work_ns()}));
+                live_.next_work_ns(), vitals_.next_work_ns(), core_.pusher->next_work_ns()}));
   core_.sampler->Work();
   core_.host_counters->Work();
   core_.request_jobs.Expire(MonotonicNs());
   continuous_.Work();
   live_.Work();
   core_.spool->Tick();
+  core_.pusher->Work();
   vitals_.Work();
 }
 

@@ -63,7 +63,8 @@ absl::StatusOr<SpoolCursor> ParseOptionalCursor(const std::string& text) {
   return text.empty() ? SpoolCursor() : SpoolCursor::Parse(text);
 }
 
-std::string ToJson(const SpoolListing& listing, const std::string& host_id) {
+std::string ToJson(const SpoolListing& listing, const Core& core) {
+  const ContinuousConfig& continuous = core.config.continuous;
   nlohmann::ordered_json dumps = nlohmann::ordered_json::array();
   for (const SpoolWindow& window : listing.windows) {
     dumps.push_back({
@@ -79,7 +80,10 @@ std::string ToJson(const SpoolListing& listing, const std::string& host_id) {
   for (const SpoolGap& gap : listing.gaps)
     gaps.push_back({{"first", gap.first}, {"last", gap.last}});
   const nlohmann::ordered_json json = {
-      {"host_id", host_id},
+      {"host_id", core.spool->host_id()},
+      {"now", UnixNs() / kSecondNs},
+      {"events", continuous.enabled ? continuous.events : std::vector<std::string>()},
+      {"pushes", !core.config.push.url.empty()},
       {"dumps", dumps},
       {"gaps", gaps},
       {"restarted", listing.is_foreign_epoch},
@@ -148,8 +152,7 @@ void StoredRequests::Handle(Call call, const api::DumpListRequest& request) {
   status.Update(after.status());
   if (!status.ok()) return call.Fail(status);
   call.Respond({.headers = {{"Content-Type", api::kJsonType}},
-                .body = ToJson(core_.spool->index().ListAfter(*after, request.limit),
-                               core_.spool->host_id())});
+                .body = ToJson(core_.spool->index().ListAfter(*after, request.limit), core_)});
 }
 
 void StoredRequests::Handle(Call call, const api::DumpRequest& request) {

@@ -107,6 +107,7 @@ std::string Vitals::Metrics(size_t live_requests, uint64_t refused_connections) 
       .Value("dropped", spool.dropped);
   text.Family("spool_disk_full_total", "Times that a window did not fit on the disk.")
       .Value(spool.disk_full);
+  core_.pusher->AddMetrics(text);
   return text.text();
 }
 

@@ -153,6 +153,24 @@ void ReadRemote(ConfigSection& in, RemoteConfig& remote) {
              "nobody could connect. Add a [[remote.client]] with token_file or subject");
 }
 
+void ReadPush(ConfigSection& in, PushConfig& push) {
+  const auto read_key = [&](const auto& name) { return ReadKey(name, push.certificate_pem); };
+  in.Text("url", Into(push.url, ParseWebUrl));
+  in.Path("ca", Into(push.ca_pem, ReadCertificate));
+  in.Path("token_file", Into(push.token, ReadToken));
+  in.Path("certificate", Into(push.certificate_pem, ReadCertificate));
+  in.Path("key", Into(push.key_pem, read_key));
+  in.Flag("binaries", push.sends_binaries);
+  in.Text("timeout", Into(push.timeout_ns, DurationBetween("100ms", "1h")));
+  if (push.url.empty()) return;
+  in.Require(absl::StartsWithIgnoreCase(push.url, "https://"), "url",
+             "it pushes only over TLS. Write https://");
+  in.Require(push.certificate_pem.empty() == push.key_pem.empty(), "certificate",
+             "give both certificate and key");
+  in.Require(!push.token.empty() || !push.key_pem.empty(), "url",
+             "the collector would not know this host. Add token_file, or certificate and key");
+}
+
 void ReadSections(ConfigSection& top, DaemonConfig& config) {
   top.Section("access", [&](auto& in) { ReadAccess(in, config.access); });
   top.Section("limits", [&](auto& in) { ReadLimits(in, config.limits); });
@@ -161,11 +179,7 @@ void ReadSections(ConfigSection& top, DaemonConfig& config) {
   top.Section("metrics", [&](ConfigSection& in) {
     in.Text("listen", Into(config.metrics_listen, ParseListenAddress));
   });
-  top.Section("push", [](ConfigSection& in) {
-    in.Text("url", [](const std::string&) {
-      return Wrong("this version can't push. Remove it, and let a collector pull from [remote]");
-    });
-  });
+  top.Section("push", [&](auto& in) { ReadPush(in, config.push); });
   top.Section("remote", [&](auto& in) { ReadRemote(in, config.remote); });
 }
 

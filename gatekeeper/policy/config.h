@@ -90,6 +90,17 @@ struct RemoteConfig {
   bool operator==(const RemoteConfig&) const = default;
 };
 
+struct PushConfig {
+  std::string url;     // empty: it does not push
+  std::string ca_pem;  // empty: the system's authorities
+  std::string certificate_pem;
+  std::string key_pem;
+  std::string token;
+  bool sends_binaries = true;
+  int64_t timeout_ns = 30 * kSecondNs;
+  bool operator==(const PushConfig&) const = default;
+};
+
 // A line of /etc/subuid.
 struct SubordinateUids {
   uint32_t owner = 0;
@@ -104,6 +115,7 @@ struct DaemonConfig {
   ContinuousConfig continuous;
   std::map<std::string, std::string> labels;
   std::optional<ListenAddress> metrics_listen;
+  PushConfig push;
   RemoteConfig remote;
   std::vector<SubordinateUids> subordinate_uids;
   bool operator==(const DaemonConfig&) const = default;

@@ -93,14 +93,18 @@ bool ConfineThisProcess(uint64_t max_heap_bytes, JobKind kind) {
       .len = static_cast<uint16_t>(Filter(kind).size() / sizeof(sock_filter)),
       .filter = reinterpret_cast<sock_filter*>(Filter(kind).data()),
   };
+  return GiveUpPrivileges(max_heap_bytes) &&
+         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+}
+
+bool GiveUpPrivileges(uint64_t max_heap_bytes) {
   rlimit heap{};
   getrlimit(RLIMIT_DATA, &heap);
   heap.rlim_cur = heap.rlim_max = std::min<rlim_t>(heap.rlim_max, max_heap_bytes);
   // A change of ids clears the parent-death signal, so it is set after that.
   return setrlimit(RLIMIT_DATA, &heap) == 0 && DropIdentity() &&
          prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 && prctl(PR_SET_DUMPABLE, 0) == 0 &&
-         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-         prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0;
+         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0;
 }
 
 }  // namespace wideprof

@@ -17,4 +17,7 @@ void PrepareConfinement();
 // and set its alarm; kThreads may start threads. Returns false if any step failed.
 [[nodiscard]] bool ConfineThisProcess(uint64_t max_heap_bytes, JobKind kind = JobKind::kFiles);
 
+// The same but for the system calls, for a process that has a filter of its own.
+[[nodiscard]] bool GiveUpPrivileges(uint64_t max_heap_bytes);
+
 }  // namespace wideprof

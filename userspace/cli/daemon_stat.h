@@ -7,6 +7,7 @@
 #include "gatekeeper/api/requests.h"
 #include "userspace/cli/measured_run.h"
 #include "userspace/cli/stat_table.h"
+#include "userspace/client/inventory.h"
 
 namespace wideprof {
 

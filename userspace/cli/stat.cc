@@ -48,8 +48,7 @@ class StatCommand : public Command {
         {"--json", "", "Print every row as a line of JSON", &json_},
         {"-o,--output", "FILE", "Write there, apart from COMMAND's output", &output_},
         {"--inventory", "FILE",
-         "Ask the daemons of these hosts, one on each line, for a row each (default -d: 1s)",
-         &inventory_},
+         "Ask the daemons of the hosts in this list for a row each (default -d: 1s)", &inventory_},
     };
     daemon_.AppendTo(flags);
     target_.AppendTo(flags);
@@ -88,6 +87,7 @@ class StatCommand : public Command {
     ASSIGN_OR_RETURN(const auto duration_ns, target_.ParseDurationNs());
     request.duration_ns = duration_ns.value_or(kSecondNs);
     ASSIGN_OR_RETURN(const auto hosts, client::ReadInventory(inventory_));
+    if (hosts.empty()) return absl::InvalidArgumentError(inventory_ + ": it names no host");
     ASSIGN_OR_RETURN(const client::Credentials credentials, daemon_.ParseCredentials());
     RETURN_IF_ERROR(OpenOutput());
     ASSIGN_OR_RETURN(const std::vector<HostRows> answers,

@@ -2,6 +2,7 @@
 
 #include <curl/curl.h>
 #include <sys/epoll.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -38,7 +39,7 @@ std::string Escape(absl::string_view text) {
 }
 
 const char* HintFor(CURLcode result) {
-  if (result == CURLE_PEER_FAILED_VERIFICATION) return ". Check --ca, and the host's name";
+  if (result == CURLE_PEER_FAILED_VERIFICATION) return ". Check --ca or ca, and the host's name";
   return result == CURLE_SSL_CONNECT_ERROR
              ? ". It has too many connections, or that is not its TLS port"
              : "";
@@ -194,24 +195,46 @@ void Client::Transfer::Aim(const std::string& method, const std::string& url,
   set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
   set(CURLOPT_TCP_KEEPALIVE, 1L);
   set_text(CURLOPT_CAINFO, credentials.ca);
-  if (!credentials.ca.empty()) set(CURLOPT_CAPATH, nullptr);  // that authority, and no other
+  const auto set_pem = [&](CURLoption option, const std::string& pem) {
+    curl_blob blob = {const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_COPY};
+    if (!pem.empty()) set(option, &blob);
+  };
+  set_pem(CURLOPT_CAINFO_BLOB, credentials.ca_pem);
+  set_pem(CURLOPT_SSLCERT_BLOB, credentials.certificate_pem);
+  set_pem(CURLOPT_SSLKEY_BLOB, credentials.key_pem);
+  // That authority, and no other.
+  if (!credentials.ca_pem.empty()) set(CURLOPT_CAINFO, nullptr);
+  if (!credentials.ca.empty() || !credentials.ca_pem.empty()) set(CURLOPT_CAPATH, nullptr);
   set_text(CURLOPT_SSLCERT, credentials.certificate);
   set_text(CURLOPT_SSLKEY, credentials.key);
   set_text(CURLOPT_XOAUTH2_BEARER, credentials.token);
   if (!credentials.token.empty()) set(CURLOPT_HTTPAUTH, CURLAUTH_BEARER);
 }
 
-void Client::Transfer::Load(const api::Headers& headers, std::string body) {
+void Client::Transfer::Load(WebRequest request) {
   const auto set = CURL_(curl_easy_setopt);
   const auto append = CURL_(curl_slist_append);
   set(curl_, CURLOPT_PROTOCOLS_STR, "http,https");
   // Or libcurl would wait for an interim answer before a large body.
   curl_slist* list = append(nullptr, "Expect:");
-  for (const auto& [name, value] : headers)
+  for (const auto& [name, value] : request.headers)
     list = append(list, absl::StrCat(name, value.empty() ? ";" : ": ", value).c_str());
   request_headers_ = list;
   set(curl_, CURLOPT_HTTPHEADER, list);
-  request_body_ = std::move(body);
+  set(curl_, CURLOPT_LOW_SPEED_LIMIT, 1024L);
+  set(curl_, CURLOPT_LOW_SPEED_TIME,
+      static_cast<long>((request.stall_limit_ns + kSecondNs - 1) / kSecondNs));
+  if (request.body_fd >= 0) {
+    request_body_fd_ = request.body_fd;
+    set(curl_, CURLOPT_UPLOAD, 1L);
+    set(curl_, CURLOPT_READDATA, &request_body_fd_);
+    set(
+        curl_, CURLOPT_READFUNCTION, +[](char* data, size_t, size_t size, int* fd) -> size_t {
+          const ssize_t got = TEMP_FAILURE_RETRY(read(*fd, data, size));
+          return got < 0 ? CURL_READFUNC_ABORT : got;
+        });
+  }
+  request_body_ = std::move(request.body);
   if (request_body_.empty()) return;
   set(curl_, CURLOPT_POSTFIELDSIZE_LARGE, static_cast<curl_off_t>(request_body_.size()));
   set(curl_, CURLOPT_POSTFIELDS, request_body_.data());
@@ -323,7 +346,7 @@ absl::StatusOr<std::unique_ptr<Client::Transfer>> Client::Start(WebRequest reque
   Endpoint server = {.url = OriginOf(request.url), .credentials = std::move(request.credentials)};
   std::unique_ptr<Transfer> transfer(new Transfer(*this, std::move(server), std::move(receiver)));
   transfer->Aim(request.method, WithQuery(request.url, request.query), time_limit_ns);
-  transfer->Load(request.headers, std::move(request.body));
+  transfer->Load(std::move(request));
   return Add(std::move(transfer));
 }
 

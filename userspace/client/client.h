@@ -37,6 +37,8 @@ struct WebRequest {
   api::Headers headers;  // such as Content-Type. One with a line break in it is refused
   std::string body;
   Credentials credentials;
+  int body_fd = -1;  // in place of `body`: read to its end while it is sent, which blocks the loop
+  int64_t stall_limit_ns = 0;  // if not 0, it fails once next to nothing has moved for so long
 };
 
 // The status with which a server refused a request; 0 if `failure` has another cause.
@@ -56,7 +58,7 @@ class Client {
     friend class Client;
     Transfer(Client& client, Endpoint endpoint, Receiver receiver);
     void Aim(const std::string& method, const std::string& url, int64_t time_limit_ns);
-    void Load(const api::Headers& headers, std::string body);
+    void Load(WebRequest request);
     int ConnectError() const;
     bool RetryIfQueueIsFull();
     void Deliver();
@@ -70,6 +72,7 @@ class Client {
     void* curl_;
     void* request_headers_ = nullptr;  // libcurl's list
     std::string request_body_;
+    int request_body_fd_ = -1;
     const int64_t start_ns_ = MonotonicNs();
     int socket_ = -1;  // libcurl's
     absl::Status server_check_;

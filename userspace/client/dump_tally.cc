@@ -8,7 +8,8 @@
 
 namespace wideprof::client {
 
-DumpTally::DumpTally() : zstd_(ZSTD_createDCtx(), ZSTD_freeDCtx) {}
+DumpTally::DumpTally(std::function<void(const Binary&)> on_binary)
+    : on_binary_(std::move(on_binary)), zstd_(ZSTD_createDCtx(), ZSTD_freeDCtx) {}
 
 absl::Status DumpTally::Add(absl::string_view bytes) {
   const auto refuse = [](absl::string_view cause) {
@@ -23,6 +24,7 @@ absl::Status DumpTally::Add(absl::string_view bytes) {
       const size_t left = ZSTD_decompressStream(zstd_.get(), &out, &in);
       if (ZSTD_isError(left)) return refuse(ZSTD_getErrorName(left));
       chunk_.append(block, out.pos);
+      tally_.content_bytes += out.pos;
       if (chunk_.size() > dump::kMaxChunkBytes) return refuse("a chunk is too large");
       if (left == 0) AddChunk();
     }
@@ -40,6 +42,10 @@ void DumpTally::AddChunk() {
       dump::Decode(field, tally_.header.emplace());
     } else if (field.tag() == dump::kTotals) {
       dump::Decode(field, tally_.totals = {});
+    } else if (field.tag() == dump::kBinaries && on_binary_) {
+      dump::BinaryEntry entry;
+      dump::Decode(field, entry);
+      on_binary_(entry.binary);
     } else if (field.tag() == dump::kLast) {
       dump::Decode(field, tally_.is_whole);
     } else if (field.tag() == dump::kSamples &&

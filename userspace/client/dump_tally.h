@@ -2,6 +2,7 @@
 // does not grow with the recording.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 
@@ -19,11 +20,13 @@ struct Tally {
   uint64_t samples = 0;
   uint64_t complete_samples = 0;
   bool is_whole = false;
+  uint64_t content_bytes = 0;  // once decompressed
 };
 
 class DumpTally {
  public:
-  DumpTally();
+  // `on_binary` may be empty. A binary may come again, once its hash is known.
+  explicit DumpTally(std::function<void(const Binary&)> on_binary = nullptr);
 
   // The pieces may be of any size.
   absl::Status Add(absl::string_view bytes);
@@ -33,6 +36,7 @@ class DumpTally {
  private:
   void AddChunk();
 
+  std::function<void(const Binary&)> on_binary_;
   std::unique_ptr<ZSTD_DCtx_s, size_t (*)(ZSTD_DCtx_s*)> zstd_;
   std::string chunk_;
   Tally tally_;

@@ -6,12 +6,10 @@
 
 #include <algorithm>
 
-#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
-#include "absl/strings/str_split.h"
 #include "absl/strings/strip.h"
 #include "gatekeeper/api/protocol.h"
 
@@ -53,33 +51,6 @@ absl::StatusOr<std::string> ParseHost(absl::string_view text) {
   if (!IsHost(host) || port < 1 || port > UINT16_MAX)
     return refuse("is not HOST, HOST:PORT or https://HOST:PORT");
   return absl::StrCat("https://", host, ":", port);
-}
-
-absl::StatusOr<std::vector<InventoryHost>> ParseInventory(absl::string_view text) {
-  if (absl::StartsWith(text, "\xff\xfe") || absl::StartsWith(text, "\xfe\xff")) {
-    return absl::InvalidArgumentError("it is in UTF-16. Save it as UTF-8");
-  }
-  std::vector<InventoryHost> hosts;
-  absl::flat_hash_set<std::string> urls;
-  int number = 0;
-  for (const absl::string_view line :
-       absl::StrSplit(absl::StripPrefix(text, kByteOrderMark), '\n')) {
-    ++number;
-    const absl::string_view name = absl::StripAsciiWhitespace(line.substr(0, line.find('#')));
-    if (name.empty()) continue;
-    const absl::StatusOr<std::string> url = ParseHost(name);
-    if (!url.ok()) return WithContext(url.status(), absl::StrCat("line ", number));
-    if (urls.insert(*url).second) hosts.push_back({std::string(name), *url});
-  }
-  if (hosts.empty()) return absl::InvalidArgumentError("it names no host");
-  return hosts;
-}
-
-absl::StatusOr<std::vector<InventoryHost>> ReadInventory(const std::string& path) {
-  ASSIGN_OR_RETURN(const std::string text, ReadFile(path, 16 << 20));
-  absl::StatusOr<std::vector<InventoryHost>> hosts = ParseInventory(text);
-  RETURN_IF_ERROR(WithContext(hosts.status(), path));
-  return hosts;
 }
 
 absl::StatusOr<std::string> ReadTokenFile(const std::string& path) {

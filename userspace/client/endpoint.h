@@ -2,7 +2,6 @@
 #pragma once
 
 #include <string>
-#include <vector>
 
 #include "userspace/base/file.h"
 
@@ -14,6 +13,10 @@ struct Credentials {
   std::string certificate;
   std::string key;
   std::string token;
+  // In place of the paths, for a process that can't open them.
+  std::string ca_pem;
+  std::string certificate_pem;
+  std::string key_pem;
 };
 
 struct Endpoint {
@@ -29,15 +32,6 @@ struct Endpoint {
 
 // Makes "https://HOST:PORT" of a name or address, with or without the scheme and the port.
 absl::StatusOr<std::string> ParseHost(absl::string_view text);
-
-struct InventoryHost {
-  std::string name;  // as it was written
-  std::string url;
-};
-
-// A host on each line, with comments after "#". A host that is repeated counts once.
-absl::StatusOr<std::vector<InventoryHost>> ParseInventory(absl::string_view text);
-absl::StatusOr<std::vector<InventoryHost>> ReadInventory(const std::string& path);
 
 absl::StatusOr<std::string> ReadTokenFile(const std::string& path);
 

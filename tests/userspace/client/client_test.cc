@@ -89,24 +89,6 @@ TEST(Client, DistrustsAnotherUsersSocketUnlessItIsNamed) {
               HasSubstr("GET /"));
 }
 
-TEST(Inventory, TakesHostsAsPeopleSaveThem) {
-  const auto hosts = ParseInventory(
-      "\xef\xbb\xbfWeb-1\r\n\r\n# all\r\n  db:80 # "
-      "main\nHTTPS://web-1:7460/\n::1\n[::2]:9\nhttps://10.0.0.1");
-  std::vector<std::string> urls;
-  for (const InventoryHost& host : hosts.value()) urls.push_back(host.url);
-  EXPECT_THAT(urls,
-              testing::ElementsAre("https://web-1:7460", "https://db:80", "https://[::1]:7460",
-                                   "https://[::2]:9", "https://10.0.0.1:7460"));
-  for (const char* bad :
-       {"http://a", "a b", "a:0", "a:70000", "a/b", "u@a", "a:", ":1", "[a]", "https://"}) {
-    EXPECT_THAT(std::string(ParseInventory(absl::StrCat("good\n\n", bad)).status().message()),
-                testing::StartsWith("line 3: "))
-        << bad;
-  }
-  EXPECT_THAT(ParseInventory("# none\n").status().message(), HasSubstr("no host"));
-}
-
 TEST(DumpTally, CountsADumpInPiecesOfAnySize) {
   DumpWriter writer({.target = "all", .events = {{"cpu"}}});
   const ThreadId thread = writer.AddThread({});

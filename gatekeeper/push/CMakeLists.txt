@@ -1,0 +1,1 @@
+wideprof_library(spool_push wideprof_client wideprof_policy wideprof_spool)
