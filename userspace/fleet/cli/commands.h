@@ -7,6 +7,7 @@
 
 namespace wideprof::fleet {
 
+std::unique_ptr<Command> MakeCollectCommand();
 std::unique_ptr<Command> MakeIngestCommand();
 std::unique_ptr<Command> MakeQueryCommand();
 std::unique_ptr<Command> MakeExportCommand();

@@ -3,6 +3,7 @@
 int main(int argc, char** argv) {
   namespace fleet = wideprof::fleet;
   std::vector<std::unique_ptr<wideprof::Command>> commands;
+  commands.push_back(fleet::MakeCollectCommand());
   commands.push_back(fleet::MakeIngestCommand());
   commands.push_back(fleet::MakeQueryCommand());
   commands.push_back(fleet::MakeExportCommand());

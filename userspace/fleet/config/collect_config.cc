@@ -41,6 +41,7 @@ void ReadInventory(ConfigSection& in, CollectConfig& config) {
   in.Path("file", Into(config.inventory, NonEmptyText));
   in.Text("url", Into(config.inventory, ParseWebUrl));
   in.Text("interval", Into(config.inventory_interval_ns, DurationBetween("100ms", "24h")));
+  in.Integer("port", 1, UINT16_MAX, config.inventory_port);
   ReadCredentials(in, config.inventory_credentials);
   in.Require(!in.Has("file") || !in.Has("url"), "url", "give only one of file and url");
 }

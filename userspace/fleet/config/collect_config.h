@@ -77,6 +77,7 @@ struct CollectConfig {
   client::Credentials credentials;  // for daemons
   std::string inventory;            // a path, or the URL of an http_sd service
   client::Credentials inventory_credentials;
+  uint16_t inventory_port = 0;  // if not 0, in place of the ports that the inventory gives
   int64_t inventory_interval_ns = 30 * kSecondNs;
   bool pulls = true;
   int64_t pull_interval_ns = 60 * kSecondNs;

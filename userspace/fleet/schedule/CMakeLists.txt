@@ -1,0 +1,1 @@
+wideprof_library(fleet_schedule wideprof_fleet_config)
