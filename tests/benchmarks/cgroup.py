@@ -21,8 +21,8 @@ def _hierarchy() -> Path:
 class Cgroup:
     """Leaving the `with` block ends its processes and removes it."""
 
-    def __init__(self) -> None:
-        self._path = Path(tempfile.mkdtemp(prefix="wideprof-bench-", dir=_hierarchy()))
+    def __init__(self, prefix: str = "wideprof-bench-") -> None:
+        self._path = Path(tempfile.mkdtemp(prefix=prefix, dir=_hierarchy()))
         self._children: list[subprocess.Popen[str]] = []
 
     def __enter__(self) -> Self:
@@ -34,11 +34,13 @@ class Cgroup:
             child.wait()
         while "populated 1" in (self._path / "cgroup.events").read_text():
             time.sleep(0.01)
-        self._path.rmdir()
+        for folder, _, _ in os.walk(self._path, topdown=False):
+            os.rmdir(folder)
 
-    def spawn(self, *command: str | Path, **options: Any) -> subprocess.Popen[str]:
-        """Returns once the command has been executed."""
-        procs = self._path / "cgroup.procs"
+    def spawn(self, *command: str | Path, below: str = "", **options: Any) -> subprocess.Popen[str]:
+        """Returns once the command has been executed, in this cgroup or that one below it."""
+        (self._path / below).mkdir(parents=True, exist_ok=True)
+        procs = self._path / below / "cgroup.procs"
         child = subprocess.Popen(
             command,
             preexec_fn=lambda: procs.write_text(str(os.getpid())),
