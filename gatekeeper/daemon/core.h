@@ -9,7 +9,7 @@
 
 #include "gatekeeper/policy/config.h"
 #include "gatekeeper/policy/limits.h"
-#include "gatekeeper/push/pusher.h"
+#include "gatekeeper/push/spool_pusher.h"
 #include "gatekeeper/spool/spool.h"
 #include "userspace/base/job_pool.h"
 #include "userspace/counters/host_counters.h"
@@ -30,7 +30,7 @@ struct Core {
   std::string binary_cache_folder;
   std::unique_ptr<Sampler> sampler;
   std::unique_ptr<Spool> spool;
-  std::optional<Pusher> pusher;
+  std::optional<SpoolPusher> pusher;
   std::optional<HostCounters> host_counters;
   Ledger ledger;
   RequestCounts requests;

@@ -75,7 +75,7 @@ absl::Status Daemon::Run(const DaemonPaths& paths, JobRunner& runner) {
                                {continuous.retention_ns, continuous.spool_limit_bytes}));
   core.binary_cache_folder = paths.state_dir + "/binaries";
   core.pusher.emplace(*loop, runner, *core.spool,
-                      Pusher::Folders{paths.state_dir, core.binary_cache_folder}, Log);
+                      SpoolPusher::Folders{paths.state_dir, core.binary_cache_folder}, Log);
   ASSIGN_OR_RETURN(
       core.sampler,
       Sampler::Create({core.binary_cache_folder,

@@ -63,6 +63,7 @@ bool GroupReader::Take(Event event, absl::string_view text, size_t line) {
   using enum Place;
   switch (place_) {
     case kTop:
+      if (event == kNull) return Fail(line, "it names no host. To mean that, write []");
       if (event == kList) return Go(kGroups);
       return Fail(line, R"(write a list of groups, such as [{"targets": ["web1:7460"]}])");
     case kGroups:

@@ -3,12 +3,12 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
-#include <atomic>
 #include <csignal>
 #include <numeric>
 
 #include "userspace/base/units.h"
 #include "userspace/fleet/collect/binary_fetcher.h"
+#include "userspace/fleet/collect/forwarder.h"
 #include "userspace/fleet/collect/inventory_source.h"
 #include "userspace/fleet/collect/metrics.h"
 #include "userspace/fleet/collect/receiver.h"
@@ -32,7 +32,7 @@ class LoopCollector final : public Collector {
   LoopCollector(std::unique_ptr<Footing> footing, Intake intake, const SavedState& saved);
   ~LoopCollector() override { LoopCollector::Stop().IgnoreError(); }
 
-  absl::Status Begin();
+  absl::Status Begin(JobRunner& runner);
   int finished_fd() const override { return finished_.get(); }
   absl::Status Stop() override;
   absl::StatusOr<std::string> Metrics() override;
@@ -59,8 +59,9 @@ class LoopCollector final : public Collector {
   EventLoop::Watch inventory_timer_;
   EventLoop::Watch tick_;
   int64_t next_save_ns_ = 0;  // INT64_MAX while it is being saved
-  std::atomic<bool> is_stopping_ = false;
+  std::stop_source stop_;
   absl::Status outcome_;
+  std::unique_ptr<Forwarder> forwarder_;
   Workers inventory_reader_{1};
   std::unique_ptr<Listener> receiver_;
   std::unique_ptr<Listener> metrics_;
@@ -111,10 +112,15 @@ absl::Status LoopCollector::Listen() {
   return absl::OkStatus();
 }
 
-absl::Status LoopCollector::Begin() {
+absl::Status LoopCollector::Begin(JobRunner& runner) {
   const auto hosts = inventory_.Read();
   // A service may be away for a moment, and the hosts that it named last time are known.
   if (!hosts.ok() && (options_.is_once || !inventory_.is_service())) return hosts.status();
+  if (!config_.forwards.empty()) {
+    ASSIGN_OR_RETURN(
+        forwarder_, Forwarder::Start({config_, core_.intake, runner, core_.log, options_.is_once}));
+    core_.on_stored = std::bind_front(&Forwarder::Add, forwarder_.get());
+  }
   RETURN_IF_ERROR(Listen());
   OnInventory(hosts);
   thread_ = std::thread([this] { Run(); });
@@ -175,7 +181,7 @@ void LoopCollector::Tick() {
 void LoopCollector::Run() {
   Tick();
   profiler_.Start();
-  while (!is_stopping_) {
+  while (!stop_.stop_requested()) {
     if (options_.is_once && puller_.running() == 0 && profiler_.schedule().idle()) {
       FetchWantedBinaries(core_);
       if (core_.wanted.fetching() == 0) break;
@@ -185,7 +191,10 @@ void LoopCollector::Run() {
   core_.mailbox.Close();
   core_.writers.Stop();
   outcome_ = WriteSavedState(options_.store, State());
-  if (options_.is_once) outcome_.Update(Summarize());
+  if (options_.is_once) {
+    if (forwarder_) outcome_.Update(forwarder_->Finish(stop_.get_token()));
+    outcome_.Update(Summarize());
+  }
   eventfd_write(finished_.get(), 1);
 }
 
@@ -201,7 +210,7 @@ absl::Status LoopCollector::Summarize() {
       "new dumps: ", FormatCount(std::reduce(counts.dumps.begin(), counts.dumps.end())), " (",
       FormatBytes(counts.dump_bytes), "), new binaries: ", FormatCount(counts.binaries),
       ", missed windows: ", FormatCount(counts.missed_windows)));
-  if (is_stopping_) return absl::CancelledError("it was stopped before it had finished");
+  if (stop_.stop_requested()) return absl::CancelledError("it was stopped before it had finished");
   if (counts.store_failures != 0)
     return absl::UnavailableError(
         "some dumps could not be stored. Run it again when there is room");
@@ -210,7 +219,7 @@ absl::Status LoopCollector::Summarize() {
 }
 
 absl::Status LoopCollector::Stop() {
-  is_stopping_ = true;
+  stop_.request_stop();
   if (thread_.joinable()) thread_.join();
   core_.mailbox.Close();
   receiver_.reset();
@@ -223,6 +232,7 @@ absl::StatusOr<std::string> LoopCollector::Metrics() {
   MetricsText text;
   RETURN_IF_ERROR(
       core_.mailbox.Call([&] { AddMetrics(core_, puller_, profiler_.schedule(), text); }));
+  if (forwarder_) forwarder_->AddMetrics(text);
   return text.text();
 }
 
@@ -247,7 +257,7 @@ absl::StatusOr<std::unique_ptr<Collector>> Collector::Start(CollectorOptions opt
   ASSIGN_OR_RETURN(footing->client, client::Client::Create(*footing->loop));
   ASSIGN_OR_RETURN(footing->mailbox, Mailbox::Create(*footing->loop));
   auto collector = std::make_unique<LoopCollector>(std::move(footing), std::move(intake), saved);
-  RETURN_IF_ERROR(collector->Begin());
+  RETURN_IF_ERROR(collector->Begin(runner));
   return collector;
 }
 

@@ -61,7 +61,11 @@ void HostRecord::NoteGap(const SpoolGap& gap) {
 }
 
 Delivery HostRecord::DeliveryOf(std::string dump_key) const {
-  return {.key = std::move(dump_key), .host = name, .host_id = host_id, .labels = labels};
+  return {.key = std::move(dump_key),
+          .host = name,
+          .host_id = host_id,
+          .labels = labels,
+          .clock_skew_ns = clock_skew_s * kSecondNs};
 }
 
 Delivery HostRecord::DeliveryOf(const SpoolCursor& window, int64_t start_unix_ms) const {

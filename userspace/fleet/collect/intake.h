@@ -9,6 +9,7 @@
 #include "userspace/client/dump_tally.h"
 #include "userspace/fleet/collect/wanted_binaries.h"
 #include "userspace/fleet/raw/raw_dumps.h"
+#include "userspace/symbolize/symbolizer.h"
 
 namespace wideprof::fleet {
 
@@ -45,6 +46,7 @@ class Intake {
   const RawDumps& raw() const { return raw_; }
   Inspection Inspect(absl::string_view dump) const;
 
+  SymbolSources symbol_sources() const { return {.folders = {store_ + "/symbols"}}; }
   bool HasBinary(const std::string& sha256) const;
   absl::StatusOr<std::shared_ptr<IncomingBinary>> BeginBinary(const std::string& sha256,
                                                               uint64_t size) const;

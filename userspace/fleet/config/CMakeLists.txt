@@ -1,1 +1,1 @@
-wideprof_library(fleet_config wideprof_client wideprof_config)
+wideprof_library(fleet_config wideprof_config wideprof_push)

@@ -130,21 +130,23 @@ void ReadReceive(ConfigSection& in, ReceiveConfig& receive) {
              "nobody could push. Add client_ca, or a [[receive.host]]");
 }
 
-void ReadForward(ConfigSection& in, ForwardTarget& target) {
+void ReadForward(ConfigSection& in, push::Receiver& receiver) {
+  std::optional<push::Protocol> protocol;
+  bool allows_plain_http = false;
   in.Text("format", [&](const std::string& text) {
-    target.format = absl::AsciiStrToLower(text);
-    return target.format == "pyroscope" || target.format == "otlp"
-               ? absl::OkStatus()
-               : Wrong(R"(write "pyroscope" or "otlp")");
+    protocol = push::ParseProtocol(text);
+    return protocol ? absl::OkStatus() : Wrong(R"(write "pyroscope" or "otlp")");
   });
-  in.Text("url", Into(target.url, ParseWebUrl));
-  in.Section("headers", [&](ConfigSection& section) {
-    std::map<std::string, std::string> headers;
-    ReadLabels(section, headers);
-    target.headers.assign(headers.begin(), headers.end());
-  });
-  ReadCredentials(in, target.credentials);
-  in.Require(in.Has("format") && in.Has("url"), "url", "give it a format and a url");
+  in.Text("url",
+          Into(receiver, [&](const auto& url) { return push::ParseReceiver(url, protocol); }));
+  in.Path("headers_file", Into(receiver.headers, push::ReadHeadersFile));
+  ReadCredentials(in, receiver.credentials);
+  in.Flag("allow_plain_http", allows_plain_http);
+  in.Require(in.Has("url"), "url", "give it a url");
+  in.Require(allows_plain_http || receiver.url.empty() || !push::ExposesCredentials(receiver),
+             "url",
+             "the headers or the token would cross the network unencrypted. Write https://, or "
+             "allow_plain_http = true");
 }
 
 }  // namespace

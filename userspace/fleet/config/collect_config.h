@@ -10,6 +10,7 @@
 #include "gatekeeper/api/requests.h"
 #include "userspace/client/endpoint.h"
 #include "userspace/config/values.h"
+#include "userspace/push/receiver.h"
 
 namespace wideprof::fleet {
 
@@ -66,13 +67,6 @@ struct ReceiveConfig {
   std::vector<PushingHost> hosts;
 };
 
-struct ForwardTarget {
-  std::string format;  // "pyroscope" or "otlp"
-  std::string url;
-  api::Headers headers;
-  client::Credentials credentials;
-};
-
 struct CollectConfig {
   client::Credentials credentials;  // for daemons
   std::string inventory;            // a path, or the URL of an http_sd service
@@ -93,7 +87,7 @@ struct CollectConfig {
   std::vector<Campaign> campaigns;
   ReceiveConfig receive;
   std::optional<ListenAddress> metrics_listen;
-  std::vector<ForwardTarget> forwards;
+  std::vector<push::Receiver> forwards;
 };
 
 void ReadCollectSections(ConfigSection& top, CollectConfig& config);

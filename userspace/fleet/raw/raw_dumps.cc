@@ -30,6 +30,7 @@ std::string ToJson(const Delivery& delivery) {
       {"weight", delivery.weight},
       {"campaign", ValidUtf8(delivery.campaign)},
       {"received_unix_ns", delivery.received_unix_ns != 0 ? delivery.received_unix_ns : UnixNs()},
+      {"clock_skew_ns", delivery.clock_skew_ns},
   };
   return json.dump() + "\n";
 }
@@ -116,9 +117,14 @@ absl::StatusOr<Delivery> RawDumps::DeliveryOf(absl::string_view id) const {
   RETURN_IF_ERROR(text.status());
   try {
     const nlohmann::json json = nlohmann::json::parse(*text);
-    return Delivery{
-        json.at("key"),    json.at("host"),     json.at("host_id"),         json.at("labels"),
-        json.at("weight"), json.at("campaign"), json.at("received_unix_ns")};
+    return Delivery{json.at("key"),
+                    json.at("host"),
+                    json.at("host_id"),
+                    json.at("labels"),
+                    json.at("weight"),
+                    json.at("campaign"),
+                    json.at("received_unix_ns"),
+                    json.at("clock_skew_ns")};
   } catch (const nlohmann::json::exception& error) {
     return absl::DataLossError(
         absl::StrCat("the record of its delivery is corrupt: ", error.what()));

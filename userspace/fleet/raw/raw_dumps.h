@@ -24,6 +24,7 @@ struct Delivery {
   double weight = 1;                          // 1 / the chance of being picked
   std::string campaign;                       // empty for none
   int64_t received_unix_ns = 0;               // 0 for now
+  int64_t clock_skew_ns = 0;  // how far its host's clock was ahead; taken off the dump's times
   bool operator==(const Delivery&) const = default;
 };
 

@@ -1,4 +1,4 @@
-#include "gatekeeper/push/pusher.h"
+#include "gatekeeper/push/spool_pusher.h"
 
 #include <algorithm>
 
@@ -13,8 +13,8 @@ constexpr int64_t kJobTimeLimitNs = 3600 * kSecondNs;
 
 }  // namespace
 
-Pusher::Pusher(EventLoop& loop, JobRunner& runner, const Spool& spool, Folders folders,
-               std::function<void(absl::string_view)> log)
+SpoolPusher::SpoolPusher(EventLoop& loop, JobRunner& runner, const Spool& spool, Folders folders,
+                         std::function<void(absl::string_view)> log)
     : jobs_(loop, runner, 1),
       spool_(spool),
       log_(std::move(log)),
@@ -23,21 +23,21 @@ Pusher::Pusher(EventLoop& loop, JobRunner& runner, const Spool& spool, Folders f
              .binary_cache_folder = std::move(folders.binary_cache),
              .cursor_path = folders.state + "/push-cursor"} {}
 
-void Pusher::Apply(const PushConfig& config) {
+void SpoolPusher::Apply(const PushConfig& config) {
   if (config == order_.config) return;
   if (config.url != order_.config.url) cursor_ = ReadPushCursor(order_.cursor_path, config.url);
   order_.config = config;
   retry_ns_ = 0;
 }
 
-void Pusher::SkipDroppedWindows() {
+void SpoolPusher::SkipDroppedWindows() {
   const SpoolListing listing = spool_.index().ListAfter(cursor_, 1);
   for (const SpoolGap& gap : listing.gaps) dropped_ += gap.last - gap.first + 1;
   cursor_ = listing.next;
   if (!listing.windows.empty()) --cursor_.sequence;
 }
 
-void Pusher::Work() {
+void SpoolPusher::Work() {
   if (order_.config.url.empty() && jobs_.idle()) return;
   const int64_t now_ns = MonotonicNs();
   jobs_.Expire(now_ns);
@@ -57,11 +57,12 @@ void Pusher::Work() {
     on_end(false);
 }
 
-int64_t Pusher::next_work_ns() const {
+int64_t SpoolPusher::next_work_ns() const {
   return retry_ns_ == 0 || order_.config.url.empty() ? INT64_MAX : retry_ns_;
 }
 
-void Pusher::OnNews(const std::string& url, const SpoolCursor& window, absl::string_view reply) {
+void SpoolPusher::OnNews(const std::string& url, const SpoolCursor& window,
+                         absl::string_view reply) {
   awaits_dump_ = false;
   if (url != order_.config.url) return;
   switch (*TakeJobMessageHead<PushNews>(reply)) {
@@ -85,7 +86,7 @@ void Pusher::OnNews(const std::string& url, const SpoolCursor& window, absl::str
   }
 }
 
-void Pusher::OnFailure(absl::string_view cause) {
+void SpoolPusher::OnFailure(absl::string_view cause) {
   ++failures_;
   if (++failures_in_a_row_ == 1) log_(absl::StrCat("can't push, and will keep trying: ", cause));
   const int64_t timeout_ns = order_.config.timeout_ns;
@@ -93,7 +94,7 @@ void Pusher::OnFailure(absl::string_view cause) {
               BackoffNs(failures_in_a_row_, timeout_ns / 30, 2 * timeout_ns, RandomNumber());
 }
 
-void Pusher::AddMetrics(MetricsText& text) const {
+void SpoolPusher::AddMetrics(MetricsText& text) const {
   if (order_.config.url.empty()) return;
   text.Family("push_windows_total", "Windows that the collector got, or never will.", "fate")
       .Value("sent", sent_)

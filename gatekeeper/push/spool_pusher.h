@@ -11,15 +11,15 @@
 
 namespace wideprof {
 
-class Pusher {
+class SpoolPusher {
  public:
   struct Folders {
     std::string state;
     std::string binary_cache;
   };
 
-  Pusher(EventLoop& loop, JobRunner& runner, const Spool& spool, Folders folders,
-         std::function<void(absl::string_view)> log);
+  SpoolPusher(EventLoop& loop, JobRunner& runner, const Spool& spool, Folders folders,
+              std::function<void(absl::string_view)> log);
 
   void Apply(const PushConfig& config);
   // Call it whenever the loop is awake, and by next_work_ns.
