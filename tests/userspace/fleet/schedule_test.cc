@@ -19,7 +19,7 @@ constexpr int64_t kStartNs = 30'000'000 * kMinuteNs;
 constexpr size_t kFunctions = 5;
 using Amounts = std::array<double, kFunctions>;
 
-// As docs/performance.md has them.
+// As measured by the benchmarks `daemon` and `further-sample`.
 constexpr double kMachineShareAt19Hz = 0.00036;
 constexpr double kSecondsPerSample = 7e-6;
 constexpr double kCores = 64;

@@ -62,7 +62,7 @@ class LoopCollector final : public Collector {
   std::stop_source stop_;
   absl::Status outcome_;
   std::unique_ptr<Forwarder> forwarder_;
-  Workers inventory_reader_{1};
+  Workers inventory_reader_{1, "fleet-inventory"};
   std::unique_ptr<Listener> receiver_;
   std::unique_ptr<Listener> metrics_;
   std::thread thread_;
@@ -124,6 +124,7 @@ absl::Status LoopCollector::Begin(JobRunner& runner) {
   RETURN_IF_ERROR(Listen());
   OnInventory(hosts);
   thread_ = std::thread([this] { Run(); });
+  pthread_setname_np(thread_.native_handle(), "fleet-network");
   return absl::OkStatus();
 }
 

@@ -75,7 +75,7 @@ struct Core {
   CollectCounts counts;
   absl::Status store_health;
   // Most of their time is spent waiting for the disk.
-  Workers writers{8};
+  Workers writers{8, "fleet-writer"};
 };
 
 }  // namespace wideprof::fleet

@@ -51,9 +51,11 @@ void Mailbox::Close() {
   TakeAll();
 }
 
-Workers::Workers(int threads) {
-  for (int i = 0; i < threads; ++i)
+Workers::Workers(int threads, const char* name) {
+  for (int i = 0; i < threads; ++i) {
     threads_.emplace_back([this](const std::stop_token& stop) { Work(stop); });
+    pthread_setname_np(threads_.back().native_handle(), name);
+  }
 }
 
 void Workers::Add(std::function<void()> function) {

@@ -38,7 +38,8 @@ class Mailbox {
 // Runs functions that may block, in the order in which they come.
 class Workers {
  public:
-  explicit Workers(int threads);
+  // `name` is what ps and profiles show.
+  Workers(int threads, const char* name);
 
   void Add(std::function<void()> function);
   // Waits for the functions that run, and starts no more.
