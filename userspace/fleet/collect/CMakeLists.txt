@@ -1,2 +1,2 @@
-wideprof_library(fleet_collect wideprof_fleet_listener wideprof_fleet_raw wideprof_fleet_schedule
+wideprof_library(fleet_collect wideprof_fleet_ingest wideprof_fleet_listener wideprof_fleet_schedule
   wideprof_spool)

@@ -12,11 +12,13 @@
 #include "userspace/fleet/collect/inventory_source.h"
 #include "userspace/fleet/collect/metrics.h"
 #include "userspace/fleet/collect/receiver.h"
+#include "userspace/fleet/collect/store_keeper.h"
 
 namespace wideprof::fleet {
 namespace {
 
 constexpr int64_t kTickNs = 100 * kMillisecondNs;
+constexpr int64_t kMaxIngestIntervalNs = 10 * kSecondNs;
 constexpr int64_t kMaxSaveIntervalNs = 10 * kSecondNs;
 
 // What is made before the collector, and outlives its parts.
@@ -61,6 +63,7 @@ class LoopCollector final : public Collector {
   int64_t next_save_ns_ = 0;  // INT64_MAX while it is being saved
   std::stop_source stop_;
   absl::Status outcome_;
+  std::optional<StoreKeeper> keeper_;
   std::unique_ptr<Forwarder> forwarder_;
   Workers inventory_reader_{1, "fleet-inventory"};
   std::unique_ptr<Listener> receiver_;
@@ -116,6 +119,9 @@ absl::Status LoopCollector::Begin(JobRunner& runner) {
   const auto hosts = inventory_.Read();
   // A service may be away for a moment, and the hosts that it named last time are known.
   if (!hosts.ok() && (options_.is_once || !inventory_.is_service())) return hosts.status();
+  ASSIGN_OR_RETURN(auto writer, StoreWriter::Open(options_.store, runner));
+  keeper_.emplace(std::move(writer), options_.config.retention,
+                  std::min(config_.pull_interval_ns, kMaxIngestIntervalNs), core_.log);
   if (!config_.forwards.empty()) {
     ASSIGN_OR_RETURN(
         forwarder_, Forwarder::Start({config_, core_.intake, runner, core_.log, options_.is_once}));
@@ -193,6 +199,7 @@ void LoopCollector::Run() {
   core_.writers.Stop();
   outcome_ = WriteSavedState(options_.store, State());
   if (options_.is_once) {
+    outcome_.Update(keeper_->Finish(stop_.get_token()));
     if (forwarder_) outcome_.Update(forwarder_->Finish(stop_.get_token()));
     outcome_.Update(Summarize());
   }
@@ -226,6 +233,7 @@ absl::Status LoopCollector::Stop() {
   receiver_.reset();
   metrics_.reset();
   inventory_reader_.Stop();
+  if (keeper_) keeper_->Stop();
   return outcome_;
 }
 
@@ -233,6 +241,7 @@ absl::StatusOr<std::string> LoopCollector::Metrics() {
   MetricsText text;
   RETURN_IF_ERROR(
       core_.mailbox.Call([&] { AddMetrics(core_, puller_, profiler_.schedule(), text); }));
+  keeper_->AddMetrics(text);
   if (forwarder_) forwarder_->AddMetrics(text);
   return text.text();
 }

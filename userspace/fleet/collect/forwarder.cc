@@ -78,7 +78,7 @@ absl::StatusOr<Profile> Forwarder::Prepare(const std::string& id) const {
   Profile& profile = dump.profile;
   RETURN_IF_ERROR(Symbolize(parts_.intake.symbol_sources(), parts_.runner, profile).status());
   profile.header.host.name = delivery.host;
-  profile.header.start_unix_ns -= delivery.clock_skew_ns;
+  profile.header.start_unix_ns = delivery.OnOurClock(profile.header.start_unix_ns);
   for (const auto& [name, value] : delivery.labels) profile.header.host.labels[name] = value;
   for (Sample& sample : profile.samples)
     sample.weight =

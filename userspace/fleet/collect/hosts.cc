@@ -47,6 +47,8 @@ std::string HostRecord::key() const { return pushes() ? PusherKey(name, host_id)
 
 void HostRecord::NoteClock(int64_t host_unix_s, int64_t now_unix_ns) {
   const int64_t skew_s = std::clamp<int64_t>(host_unix_s, 0, kMaxUnixS) - now_unix_ns / kSecondNs;
+  // The same correction for window after window, or they would overlap.
+  if (std::abs(skew_s - clock_skew_s) <= kMinSkewS / 10) return;
   clock_skew_s = std::abs(skew_s) > kMinSkewS ? skew_s : 0;
 }
 

@@ -1,8 +1,11 @@
 #include "userspace/fleet/collect/intake.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/file.h>
 #include <unistd.h>
+
+#include <cstring>
 
 #include "absl/strings/match.h"
 #include "exporters/dump/format.h"
@@ -44,7 +47,6 @@ absl::Status IncomingBinary::Append(absl::string_view piece) {
 absl::StatusOr<Intake> Intake::Open(const std::string& store, const CollectConfig& config,
                                     JobRunner& runner) {
   ASSIGN_OR_RETURN(RawDumps raw, RawDumps::Open(store));
-  RETURN_IF_ERROR(MakeFolders(store + "/symbols"));
   ASSIGN_OR_RETURN(Fd lock, LockOutOtherCollectors(store));
   // What a collector that was killed left.
   for (const std::string& name : ListFolder(IncomingFolder(store)))
@@ -79,9 +81,13 @@ Inspection Intake::Inspect(absl::string_view dump) const {
   return inspection;
 }
 
-bool Intake::HasBinary(const std::string& sha256) const {
-  return PathExists(absl::StrCat(store_, "/symbols/", sha256));
+SymbolSources Intake::symbol_sources() const {
+  return {.folders = {symbols_.folder()},
+          .cache_folder = store_ + "/_cache/symbols",
+          .search_this_machine = false};
 }
+
+bool Intake::HasBinary(const std::string& sha256) const { return symbols_.HasBinary(sha256); }
 
 absl::StatusOr<std::shared_ptr<IncomingBinary>> Intake::BeginBinary(const std::string& sha256,
                                                                     uint64_t size) const {
@@ -93,10 +99,14 @@ absl::StatusOr<std::shared_ptr<IncomingBinary>> Intake::BeginBinary(const std::s
 absl::Status Intake::KeepBinary(const IncomingBinary& binary) const {
   ASSIGN_OR_RETURN(const std::string sha256, HashFile(binary.file_.get()));
   if (sha256 != binary.sha256_) return absl::DataLossError("its content does not have that hash");
-  RETURN_IF_ERROR(SyncPath(binary.path_));
-  if (rename(binary.path_.c_str(), absl::StrCat(store_, "/symbols/", sha256).c_str()) != 0)
-    return ErrnoError("can't keep a binary");
-  return absl::OkStatus();
+  // The store would also take a package, and unpack it.
+  if (char magic[SELFMAG]; pread(binary.file_.get(), magic, SELFMAG, 0) != SELFMAG ||
+                           std::memcmp(magic, ELFMAG, SELFMAG) != 0)
+    return absl::DataLossError("it is not an ELF file");
+  ASSIGN_OR_RETURN(const std::vector<AddedFile> added,
+                   symbols_.Add(runner_, {binary.path_}, {.is_untrusted = true}));
+  if (HasBinary(sha256)) return absl::OkStatus();
+  return absl::DataLossError(added.empty() ? "it is no binary" : added[0].reason);
 }
 
 }  // namespace wideprof::fleet

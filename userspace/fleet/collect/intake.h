@@ -9,7 +9,8 @@
 #include "userspace/client/dump_tally.h"
 #include "userspace/fleet/collect/wanted_binaries.h"
 #include "userspace/fleet/raw/raw_dumps.h"
-#include "userspace/symbolize/symbolizer.h"
+#include "userspace/symbolize/sources.h"
+#include "userspace/symbolize/store.h"
 
 namespace wideprof::fleet {
 
@@ -46,11 +47,12 @@ class Intake {
   const RawDumps& raw() const { return raw_; }
   Inspection Inspect(absl::string_view dump) const;
 
-  SymbolSources symbol_sources() const { return {.folders = {store_ + "/symbols"}}; }
+  // For naming the frames of hosts' dumps.
+  SymbolSources symbol_sources() const;
   bool HasBinary(const std::string& sha256) const;
   absl::StatusOr<std::shared_ptr<IncomingBinary>> BeginBinary(const std::string& sha256,
                                                               uint64_t size) const;
-  // kDataLoss if its content does not have the hash.
+  // kDataLoss if its content does not have the hash, or is no binary.
   absl::Status KeepBinary(const IncomingBinary& binary) const;
 
  private:
@@ -64,6 +66,7 @@ class Intake {
   std::string store_;
   Fd lock_;
   RawDumps raw_;
+  SymbolStore symbols_{store_ + "/symbols"};
   const CollectConfig& config_;
   JobRunner& runner_;
 };

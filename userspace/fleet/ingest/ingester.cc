@@ -35,7 +35,9 @@ absl::StatusOr<ParsedDump> ParseOne(const RawDumps& raw, const std::string& id,
   ASSIGN_OR_RETURN(Delivery delivery, raw.DeliveryOf(id));
   if (!PathExists(raw.PathOf(id))) return absl::DataLossError("its file is gone");
   ASSIGN_OR_RETURN(Dump dump, ReadDump(raw.PathOf(id)));
-  if (dump.profile.header.start_unix_ns != start_unix_ns) {
+  int64_t& own_start_ns = dump.profile.header.start_unix_ns;
+  own_start_ns = delivery.OnOurClock(own_start_ns);
+  if (own_start_ns != start_unix_ns) {
     return absl::DataLossError("its header is not among its first 128 KiB");
   }
   ASSIGN_OR_RETURN(DumpFacts facts, DumpFacts::Of(id, std::move(delivery), dump));
@@ -54,7 +56,9 @@ absl::StatusOr<IngestReport> Ingester::Ingest(std::vector<std::string> ids,
     const std::string path = store_.raw.PathOf(ids[i]);
     std::error_code gone;
     const uint64_t bytes = std::filesystem::file_size(path, gone);
-    queued[i] = {std::max<int64_t>(0, PeekStartUnixNs(path).value_or(0)), ids[i], gone ? 0 : bytes};
+    const Delivery delivery = store_.raw.DeliveryOf(ids[i]).value_or(Delivery());
+    const int64_t start_ns = delivery.OnOurClock(PeekStartUnixNs(path).value_or(0));
+    queued[i] = {std::max<int64_t>(0, start_ns), ids[i], gone ? 0 : bytes};
   });
   std::ranges::stable_sort(queued, {}, &Queued::start_unix_ns);
 

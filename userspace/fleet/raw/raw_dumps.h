@@ -16,6 +16,11 @@ namespace wideprof::fleet {
 
 // What the bearer of a dump knows about it.
 struct Delivery {
+  // Of a time in the dump, which may be any number at all.
+  int64_t OnOurClock(int64_t unix_ns) const {
+    return static_cast<int64_t>(static_cast<uint64_t>(unix_ns) - clock_skew_ns);
+  }
+
   // Identifies the dump for ever, by whichever road it comes and however it was thinned.
   std::string key;
   std::string host;                           // empty for the name in the dump
@@ -24,7 +29,7 @@ struct Delivery {
   double weight = 1;                          // 1 / the chance of being picked
   std::string campaign;                       // empty for none
   int64_t received_unix_ns = 0;               // 0 for now
-  int64_t clock_skew_ns = 0;  // how far its host's clock was ahead; taken off the dump's times
+  int64_t clock_skew_ns = 0;                  // how far its host's clock was ahead
   bool operator==(const Delivery&) const = default;
 };
 
