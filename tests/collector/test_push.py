@@ -139,6 +139,8 @@ def test_a_collector_that_accepts_and_never_reads_and_then_recovers(host, collec
         status = wait_for(sender_status, "a push")
         assert "Uid:\t65534" in status and "CapEff:\t0000000000000000" in status
         wait_for(lambda: host.metrics()[DROPPED] >= 1, "a drop")
+        core_libraries = Path(f"/proc/{host.daemon.pid}/maps").read_text()
+        assert not re.search("libcurl|libssl|libmicrohttpd|libgnutls", core_libraries)
         before_kb = resident_kb()
         wait_for(lambda: host.metrics()[DROPPED] >= 8, "more drops")
         metrics = host.metrics()

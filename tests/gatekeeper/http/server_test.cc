@@ -97,8 +97,6 @@ TEST(HttpServer, AConnectionIsConfinedAndItsVanishingIsNoticed) {
   const std::string status = StatusOf(ChildrenOf(ChildrenOf(daemon.pid()).at(0)).at(0));
   EXPECT_THAT(status, AllOf(HasSubstr("Seccomp:\t2"), HasSubstr("NoNewPrivs:\t1"),
                             HasSubstr("CapPrm:\t0000000000000000"), Not(HasSubstr("Uid:\t0\t"))));
-  EXPECT_THAT(*ReadFile(absl::StrCat("/proc/", daemon.pid(), "/maps")),
-              Not(HasSubstr("libmicrohttpd")));
   EXPECT_TRUE(daemon.AwaitCount("vanished", 0));
   client.Reset();
   EXPECT_TRUE(daemon.AwaitCount("vanished", 1));

@@ -32,7 +32,7 @@ TEST(CollectConfig, NamesTheLineOfAMistake) {
       {"[collect]\npul = false", "[collect] has pull"},
       {"[credentials]\nca = 'absent.pem'", "can't read"},
       {"[receive]\nlisten = '127.0.0.1:7463'", "only with TLS"},
-      {"[[forward]]\nurl = 'http://u:p@elsewhere/v1development/profiles'", "unencrypted"},
+      {"[[forward]]\nurl = 'http://127.0.0.1/x'", "forward.url"},
   };
   for (const auto& [text, words] : cases) {
     EXPECT_THAT(std::string(ParseFleetConfig(text, "f").status().message()),
