@@ -118,4 +118,6 @@ def test_a_real_daemon_serves_a_round_and_a_campaign_beside_its_spool(host, coll
     [(spooled_ns, _)] = collector.sql(each.format("samples"))
     [(campaign_ns, count)] = collector.sql(each.format("campaign_samples"))
     assert (spooled_ns, campaign_ns) == approx((1e9 / 19, 1e9 / 199), rel=0.1) and count > 20
+    [(counted,)] = collector.sql("SELECT count(*) FROM counters")
+    assert counted == collector.rows()["a"]["dumps"] - 2  # neither the round's nor the campaign's
     assert collector.sql("SELECT DISTINCT campaign FROM campaign_samples") == [("shop",)]

@@ -94,7 +94,9 @@ TEST(Inventory, GivesOnlyWellFormedHostsWhateverTheDamage) {
     for (int n = 0; n < 2; ++n) text[random() % text.size()] = static_cast<char>(random());
     text.resize(text.size() - random() % 3);
     for (const InventoryHost& host : ParseInventory(text).value_or(std::vector<InventoryHost>()))
-      EXPECT_THAT(host.url, testing::MatchesRegex(R"(https://([-_.a-z0-9]+|\[[0-9a-f:.]+\]):[0-9]+)")) << text;
+      EXPECT_THAT(host.url,
+                  testing::MatchesRegex(R"(https://([-_.a-z0-9]+|\[[0-9a-f:.]+\]):[0-9]+)"))
+          << text;
   }
 }
 

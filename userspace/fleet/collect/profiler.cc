@@ -97,6 +97,10 @@ void Profiler::Record(const VisitPointer& visit) {
 void Profiler::Keep(const VisitPointer& visit, const BodyPointer& dump) {
   Delivery delivery = visit->host->DeliveryOf(visit->order.key);
   delivery.campaign = visit->order.campaign;
+  delivery.has_spare_counters =
+      visit->order.purpose == Purpose::kRound &&
+      (!visit->spooled_events.empty() ||
+       visit->order.request.events[0] != core_.config.rounds.events[0].name);
   // Nothing: the spool has this event, under the name that the daemon has for it.
   const auto store = [this, visit, dump, delivery]() -> absl::StatusOr<std::optional<Receipt>> {
     Inspection inspection = core_.intake.Inspect(dump->bytes());

@@ -93,6 +93,7 @@ absl::StatusOr<DumpFacts> DumpFacts::Of(const std::string& id, Delivery delivery
     if (gauge.name != kBusyCpuGauge || !(busy_ns >= 0 && busy_ns < kMaxAmount)) continue;
     facts.host_cpu_ns = Bounded(facts.host_cpu_ns.value_or(0) + std::llround(busy_ns));
   }
+  if (facts.delivery.has_spare_counters) return facts;
   const Labels& labels = facts.source.labels;
   AddCounterRows(
       {.dump = facts.number, .service = ServiceOf(labels, "", "", ""), .cpu_ns = facts.host_cpu_ns},

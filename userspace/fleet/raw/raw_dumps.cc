@@ -31,6 +31,7 @@ std::string ToJson(const Delivery& delivery) {
       {"campaign", ValidUtf8(delivery.campaign)},
       {"received_unix_ns", delivery.received_unix_ns != 0 ? delivery.received_unix_ns : UnixNs()},
       {"clock_skew_ns", delivery.clock_skew_ns},
+      {"has_spare_counters", delivery.has_spare_counters},
   };
   return json.dump() + "\n";
 }
@@ -124,7 +125,8 @@ absl::StatusOr<Delivery> RawDumps::DeliveryOf(absl::string_view id) const {
                     json.at("weight"),
                     json.at("campaign"),
                     json.at("received_unix_ns"),
-                    json.at("clock_skew_ns")};
+                    json.at("clock_skew_ns"),
+                    json.at("has_spare_counters")};
   } catch (const nlohmann::json::exception& error) {
     return absl::DataLossError(
         absl::StrCat("the record of its delivery is corrupt: ", error.what()));

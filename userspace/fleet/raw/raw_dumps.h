@@ -30,6 +30,7 @@ struct Delivery {
   std::string campaign;                       // empty for none
   int64_t received_unix_ns = 0;               // 0 for now
   int64_t clock_skew_ns = 0;                  // how far its host's clock was ahead
+  bool has_spare_counters = false;            // another dump has its host's counters for that time
   bool operator==(const Delivery&) const = default;
 };
 
