@@ -27,7 +27,7 @@ export async function withPage(context, home, steps) {
   page.on('pageerror', error => faults.push(error.stack));
   page.on('dialog', dialog => faults.push(`dialog: ${dialog.message()}`) && dialog.dismiss());
   page.on('console', line => /Content Security|Trusted/.test(line.text()) && faults.push(line.text()));
-  page.on('request', request => request.url().startsWith(home) || faults.push(request.url()));
+  page.on('request', request => request.url().replace(/^blob:/, '').startsWith(home) || faults.push(request.url()));
   try {
     await steps(page);
   } finally {

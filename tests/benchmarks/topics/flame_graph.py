@@ -22,6 +22,15 @@ def _nodes(dump: Path) -> int:
     return len(nodes)
 
 
+def _beside_pprof(dump: Path, case: str, ours_s: float) -> Figure:
+    pprof = dump.with_suffix(".pprof")
+    output(WIDEPROF, "export", dump, "-o", pprof)
+    script = BUILD.parent / "tests/web/time_peer.mjs"
+    theirs_s = statistics.median(float(output("node", script, pprof)) for _ in range(3)) / 1000
+    note = f"go tool pprof -http takes {theirs_s:.2f} s: {theirs_s / ours_s:.1f}x"
+    return Figure("command to graph", case, "s", {Tool.WIDEPROF: ours_s}, theirs_s / 2, note=note)
+
+
 def measure(bench: Bench) -> Iterator[Figure]:
     output(BUILD.parent / "scripts/install-npm", "browser")
     page = bench.scratch / "graph.html"
@@ -45,3 +54,5 @@ def measure(bench: Bench) -> Iterator[Figure]:
             *((step, "ms", median[step], None) for step in ("search", "invert", "table")),
         ):
             yield Figure(name, case, unit, {Tool.WIDEPROF: value}, target)
+        if small:
+            yield _beside_pprof(dump, case, export_s + median["draw"] / 1000)

@@ -5,6 +5,7 @@ export type Query = [name: string, value: string][];
 export interface Meta {
   events: {name: string, unit: string}[];
   dimensions: string[];
+  campaigns: string[];
   first: number | null;
   last: number | null;
   queries: {name: string, sql: string}[];
@@ -22,7 +23,7 @@ export interface Group {
   value: number;
   samples: number;
   error: number;
-  first: number;
+  first: number | null;
 }
 
 export interface Breakdown extends Amount {
@@ -32,6 +33,23 @@ export interface Breakdown extends Amount {
   step: number;
   series: {key: string, values: number[]}[];
   other: number[];
+}
+
+export interface ShareChange {
+  before: number;
+  after: number;
+  noise: number;
+  significant: boolean;
+}
+
+export interface Top extends Amount {
+  functions: number;
+  base_value?: number;
+  base_samples?: number;
+  rows: {
+    name: string, binary: string, self: number, total: number, samples: number,
+    change?: {self: ShareChange, total: ShareChange},
+  }[];
 }
 
 export interface CallGraph extends Amount {
@@ -59,6 +77,7 @@ export interface FunctionDetail extends Amount {
 export interface CpiRow {
   service: string;
   platform: string;
+  core_type: string;
   cpi: number | null;
   error: number | null;
   cycles: number | null;

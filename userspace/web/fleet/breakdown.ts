@@ -66,8 +66,8 @@ export function breakdownTable(context: Context, breakdown: Breakdown, by: strin
       state.link({...narrowed(row), by: next ?? 'function', sort: ''});
 
   const compareLink = (row: Group) => {
-    const earlier = breakdown.rows.filter(other => by === 'version' && other.first < row.first);
-    const previous = earlier.sort((a, b) => b.first - a.first).at(0);
+    const earlier = breakdown.rows.filter(other => by === 'version' && other.first! < row.first!);
+    const previous = earlier.sort((a, b) => b.first! - a.first!).at(0);
     const against = previous ? `${by}=${previous.key}` : `${by}!=${row.key}`;
     const href = state.link({
       ...FRESH_VIEW, page: 'compare', view: 'table', ...narrowed(row),

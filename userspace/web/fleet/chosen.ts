@@ -1,5 +1,5 @@
-// A selection of samples as the URL holds it: `event`, `filter`, and `range` or `from` and `to`.
-// The baseline of a comparison has the same keys after "base_", but shares the event.
+// A selection of samples as the URL holds it: `event`, `campaign`, `filter`, and `range` or
+// `from` and `to`. The baseline of a comparison has the same keys after "base_", but shares the event.
 
 import {Option} from '../common/controls';
 import {Changes} from '../common/url_state';
@@ -32,6 +32,10 @@ export class Chosen {
     return this.context.state.getAll(`${this.prefix}filter`);
   }
 
+  get campaign(): string {
+    return this.context.state.get(`${this.prefix}campaign`);
+  }
+
   /** The key of a preset; undefined where the URL has times of its own. */
   get range(): string | undefined {
     const {state} = this.context;
@@ -54,6 +58,7 @@ export class Chosen {
   /** For the API. `prefix` goes before each name but the event's. */
   query(prefix = ''): Query {
     const query: Query = prefix ? [] : [['event', this.event]];
+    if (this.campaign) query.push([`${prefix}campaign`, this.campaign]);
     for (const [name, time] of Object.entries(this.times)) {
       if (time !== undefined) query.push([prefix + name, String(time)]);
     }
@@ -75,7 +80,7 @@ export class Chosen {
 
   /** Makes this selection the same as another. */
   copying(other: Chosen): Changes {
-    return Object.fromEntries(['filter', 'range', 'from', 'to'].map(
+    return Object.fromEntries(['campaign', 'filter', 'range', 'from', 'to'].map(
         key => [this.prefix + key, this.context.state.getAll(other.prefix + key)]));
   }
 }

@@ -64,8 +64,8 @@ export class ComparePage implements Page {
     }
     setChildren(this.view, this.stacks.show(
         [...after.query(), ['compare', '1'], ...before.query('base_')],
-        ({before, now, series}) => [before, now].forEach((side, i) => setChildren(this.sides[i].summary,
-            side && basis({...side.all, samples: side.all.count, unit: series.unit}, after.event)))));
+        amounts => amounts.forEach(
+            (amount, i) => setChildren(this.sides[i].summary, basis(amount, after.event)))));
   }
 
   leave(): void {

@@ -41,7 +41,7 @@ export class CpiPage implements Page {
     }
     const linkOf = ({service, platform}: CpiRow) => state.link({
       ...FRESH_VIEW, page: '', view: 'flame',
-      ...this.chosen.withFilters([...this.chosen.filters, `service=${service}`, `platform=${platform}`]),
+      ...this.chosen.withFilters([...this.chosen.filters, ...service ? [`service=${service}`] : [], `platform=${platform}`]),
     });
     const counted = (count: number | null) => count === null ? '–' : formatValue(count, 'count');
     return [
@@ -49,9 +49,9 @@ export class CpiPage implements Page {
       table<CpiRow>([
         {
           title: 'Service', kind: 'name', order: row => row.service,
-          cell: row => html('a', {href: linkOf(row)}, orNone(row.service)),
+          cell: row => html('a', {href: linkOf(row)}, row.service || '(whole hosts)'),
         },
-        {title: 'Platform', order: row => row.platform, cell: row => orNone(row.platform)},
+        {title: 'Platform', order: row => row.platform, cell: row => `${orNone(row.platform)} ${row.core_type}`.trim()},
         {
           title: 'CPI', kind: 'number', order: row => row.cpi ?? -1,
           cell: ({cpi}) => cpi === null ? 'unavailable' : barCell(cpi.toFixed(2), cpi / highest),

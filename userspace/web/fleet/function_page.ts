@@ -28,7 +28,7 @@ function listing(state: UrlState, source: Source, whole: number, id: string): HT
       html('th', {class: 'file', title: `Build ${source.build_id} of ${source.binary}`}, source.file));
   return html('div', {class: 'source'},
       source.missing && html('div', {class: 'notices'}, source.missing),
-      html('div', {class: 'table'}, html('table', {}, html('thead', {}, head), html('tbody', {}, ...rows))));
+      rows.length > 0 && html('div', {class: 'table'}, html('table', {}, html('thead', {}, head), html('tbody', {}, ...rows))));
 }
 
 function calls(state: UrlState, title: string, rows: FunctionDetail['callers'], whole: number): Child {

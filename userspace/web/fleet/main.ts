@@ -37,7 +37,7 @@ let current: Page | undefined;
 function showLinks(context: Context, shown: string): void {
   const comparing = shown === 'compare' || !!state.get('compare');
   const section = shown !== 'function' ? shown : comparing ? 'compare' : '';
-  const noBaseline = {base_filter: '', base_range: '', base_from: '', base_to: ''};
+  const noBaseline = {base_campaign: '', base_filter: '', base_range: '', base_from: '', base_to: ''};
   setChildren(links, ...PAGES.filter(page => page.title).map(({key, title}) => {
     const own = key !== 'compare' ? noBaseline : {view: 'table', ...!comparing && comparisonOverTime(context)};
     const href = state.link({...FRESH_VIEW, page: key, compare: '', ...own});

@@ -36,16 +36,20 @@ export class SelectionBar {
   readonly event = new Choice('Event', event => this.context.state.push({event}));
   private readonly time =
       new Choice('Time', range => this.context.state.push(this.chosen.withRange(range)));
+  private readonly campaign = new Choice('Campaign',
+      name => this.context.state.push({[`${this.chosen.prefix}campaign`]: name}));
   private readonly chips = html('span', {class: 'chips'});
 
   constructor(private readonly context: Context, private readonly chosen: Chosen, withEvent = true) {
     this.element = html('div', {class: 'selection row'}, withEvent && this.event.element,
-        this.time.element, this.timesForm(), this.chips, this.filterForm());
+        this.campaign.element, this.time.element, this.timesForm(), this.chips, this.filterForm());
   }
 
   show(): void {
     const {chosen, context: {meta, state}} = this;
     this.event.show(meta.events.map(({name}) => [name, name]), chosen.event);
+    this.campaign.show([['', 'none'], ...meta.campaigns.map((name): Option => [name, name])], chosen.campaign);
+    this.campaign.element.hidden = meta.campaigns.length === 0;
     const own: Option[] =
         chosen.range === undefined ? [['own', formatSpan(chosen.times.from, chosen.times.to)]] : [];
     this.time.show([...own, ...RANGE_OPTIONS], chosen.range ?? 'own');
@@ -84,12 +88,13 @@ export class SelectionBar {
       const others = chosen.query().filter(
           ([name, filter]) => name !== 'filter' || splitFilter(filter).dimension !== by);
       // A value can still be typed if this fails.
-      const found = await getJson<Breakdown>(apiUrl('breakdown', [...others, ['by', by]])).catch(() => {});
+      const found = await getJson<Breakdown>(apiUrl('breakdown', [...others, ['by', by === 'stack' ? 'function' : by]])).catch(() => {});
       if (by !== dimension.value || !found) return;
       setChildren(values, ...found.rows.map(row => html('option', {value: row.key})));
     };
     const dimension: HTMLSelectElement = html('select', {'aria-label': 'Dimension', onchange: suggest},
-        ...meta.dimensions.map(name => html('option', {value: name}, name)));
+        ...meta.dimensions.map(name => html('option', {value: name}, name)),
+        html('option', {value: 'stack'}, 'stack (any function in it)'));
     const onSubmit = () => state.push(
         chosen.withFilters([...chosen.filters, dimension.value + operator.value + value.value]));
     return dropDown('+ Filter', suggest, onSubmit, dimension, operator, value, values);

@@ -14,6 +14,12 @@ WHERE event = 'cpu'
 GROUP BY service
 ORDER BY cpu_seconds DESC`;
 
+/** A whole number that a double would round is kept as its digits. */
+function parseExactly(json: string): QueryResult {
+  return JSON.parse(json, (_, value, context?: {source?: string}) =>
+      typeof value === 'number' && Math.abs(value) >= 2 ** 53 ? context?.source ?? value : value);
+}
+
 function cellOf(value: unknown): Child {
   if (value === null) return html('span', {class: 'muted'}, 'NULL');
   return typeof value === 'object' ? JSON.stringify(value) : String(value);
@@ -22,7 +28,7 @@ function cellOf(value: unknown): Child {
 export class SqlPage implements Page {
   readonly element: HTMLElement;
   private readonly loader = new Loader<QueryResult>(
-      async (sql, signal) => (await request(apiUrl('query'), signal, {sql})).json());
+      async (sql, signal) => parseExactly(await (await request(apiUrl('query'), signal, {sql})).text()));
   private readonly editor = html('textarea', {
     rows: 8, spellcheck: 'false', 'aria-label': 'SQL',
     onkeydown: (event: KeyboardEvent) =>
@@ -45,7 +51,7 @@ export class SqlPage implements Page {
             html('button', {class: 'primary', title: 'Ctrl+Enter', onclick: () => this.run()}, 'Run'),
             html('button', {class: 'cancel', onclick: cancel}, 'Cancel'),
             this.examples.element,
-            html('span', {class: 'muted push'}, 'One SELECT over the views samples and counters')),
+            html('span', {class: 'muted push'}, 'One SELECT over the views samples, totals, counters, dumps and binaries')),
         this.result);
   }
 

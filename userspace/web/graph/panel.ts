@@ -13,9 +13,10 @@ import {changeLabel, changeOf} from './change';
 import {changesLegend, darkScheme, kindsLegend} from './colours';
 import {Func, Kind} from './data';
 import {FlameGraph} from './flame_graph';
-import {findMatches, sumMatches} from './search';
+import {FunctionSums, sumFunctions} from './function_sums';
+import {findMatches, NameTest, nameTest, sumMatches} from './search';
 import {Selection} from './selection';
-import {TopTable} from './top_table';
+import {topTable} from './top_table';
 
 export interface PanelOptions {
   /** Where a row of the table leads. Otherwise, to the function in the flame graph. */
@@ -30,9 +31,10 @@ export const GRAPH_VIEWS: Option[] =
 /** What is worked out from one selection, when it is first needed. */
 interface Derived {
   selection: Selection;
+  pruned: boolean;
   tree?: BoxTree;
-  table?: TopTable;
-  found?: {search: string, matches?: Uint8Array, summary: Child[]};
+  sums?: FunctionSums;
+  found?: {search: string, matches: Uint8Array, summary: Child[]};
 }
 
 export class GraphPanel {
@@ -59,7 +61,7 @@ export class GraphPanel {
     darkScheme.addEventListener('change', () => this.derived && this.show(this.derived.selection));
     addEventListener('keydown', event => {
       const typing = (event.target as Element).matches('input, textarea, select');
-      if (event.key !== '/' || typing || !this.derived) return;
+      if (event.key !== '/' || typing || this.controls.hidden) return;
       event.preventDefault();
       this.search.select();
     });
@@ -74,29 +76,54 @@ export class GraphPanel {
     this.controls.hidden = true;
   }
 
-  /** Call it again whenever the URL changes. */
-  show(selection: Selection): void {
-    if (this.derived?.selection !== selection) this.derived = {selection};
-    const {derived, state, view} = this;
-    const matches = this.showSearch(derived);
-    this.controls.hidden = false;
-    hideTooltip();
-    setChildren(this.other);
-    setChildren(this.actions);
-    this.graph.element.hidden = this.legend.hidden = this.reset.hidden =
-        view === 'table' || selection.empty;
+  /** Call it again whenever the URL changes. `pruned` says that it lacks its rarest stacks. */
+  show(selection: Selection, pruned = false): void {
+    if (this.derived?.selection !== selection) this.derived = {selection, pruned};
+    const {derived, view} = this;
+    const test = this.prepare(/* withGraph= */ view !== 'table' && !selection.empty);
+    const matches = test && this.showMatched(derived, test);
     if (selection.empty) {
-      setChildren(this.other, placeholder('empty', 'No samples', 'Nothing matches this selection.'));
+      this.showFunctions({unit: '', whole: 0, rows: []});
     } else if (view === 'table') {
-      const linkOf = (func: Func) => this.options.linkOf?.(func) ??
-          state.link({view: 'flame', sort: '', search: `"${func.name}"`});
-      derived.table ??= new TopTable(selection);
-      setChildren(this.other, derived.table.render(state, linkOf, matches));
+      derived.sums ??= sumFunctions(selection);
+      this.showFunctions(derived.sums, test);
     } else {
       const inverted = view === 'inverted';
       if (derived.tree?.inverted !== inverted) derived.tree = new BoxTree(selection, inverted);
       this.showGraph(derived.tree, matches);
     }
+  }
+
+  /** For a table that was summed elsewhere. */
+  showTable(sums: FunctionSums): void {
+    this.derived = undefined;
+    this.showFunctions(sums, this.prepare(/* withGraph= */ false));
+  }
+
+  /** Returns the search, if there is a sound one. */
+  private prepare(withGraph: boolean): NameTest | undefined {
+    const search = this.state.get('search');
+    const test = nameTest(search);
+    if (this.search.value !== search) this.search.value = search;
+    this.search.setAttribute('aria-invalid', String(!test));
+    setChildren(this.matched, !test && 'Not a regular expression');
+    this.controls.hidden = false;
+    this.graph.element.hidden = this.legend.hidden = this.reset.hidden = !withGraph;
+    hideTooltip();
+    setChildren(this.other);
+    setChildren(this.actions);
+    return search ? test : undefined;
+  }
+
+  private showFunctions(sums: FunctionSums, test?: NameTest): void {
+    const {state} = this;
+    const rows = test ? sums.rows.filter(row => test(row.func.name)) : sums.rows;
+    const linkOf = (func: Func) => this.options.linkOf?.(func) ??
+        state.link({view: 'flame', sort: '', search: `"${func.name}"`});
+    setChildren(this.other,
+        sums.rows.length === 0 ? placeholder('empty', 'No samples', 'Nothing matches this selection.') :
+        rows.length === 0 ? placeholder('empty', 'No function matches the search') :
+        topTable({...sums, rows}, state, linkOf));
   }
 
   private showGraph(tree: BoxTree, matches?: Uint8Array): void {
@@ -111,28 +138,21 @@ export class GraphPanel {
     this.graph.show(tree, zoomed, matches);
   }
 
-  private showSearch(derived: Derived): Uint8Array | undefined {
+  private showMatched(derived: Derived, test: NameTest): Uint8Array {
     const search = this.state.get('search');
-    if (derived.found?.search !== search) derived.found = find(derived.selection, search);
-    if (this.search.value !== search) this.search.value = search;
-    this.search.setAttribute('aria-invalid', String(!!search && !derived.found.matches));
+    if (derived.found?.search !== search) {
+      const matches = findMatches(derived.selection.data.funcs, test);
+      derived.found = {search, matches, summary: describeMatches(derived, matches)};
+    }
     setChildren(this.matched, ...derived.found.summary);
     return derived.found.matches;
   }
 }
 
-function find(selection: Selection, search: string): NonNullable<Derived['found']> {
-  if (!search) return {search, summary: []};
-  let matches: Uint8Array;
-  try {
-    matches = findMatches(selection.data.funcs, search);
-  } catch {
-    return {search, summary: ['Not a regular expression']};
-  }
+function describeMatches({selection, pruned}: Derived, matches: Uint8Array): Child[] {
   const change = changeOf(selection, side => sumMatches(selection, matches, side));
   const share = change?.now ?? selection.now.shareOf(sumMatches(selection, matches, selection.now));
-  const summary = change ?
-      [`${formatPercent(change.before)} → ${formatPercent(share)} matched, `, changeLabel(change)] :
-      [share ? `${formatPercent(share)} matched` : 'No match'];
-  return {search, matches, summary};
+  const shares = `${change ? `${formatPercent(change.before)} → ` : ''}${formatPercent(share)} matched`;
+  if (pruned) return [`At least ${shares}`];
+  return change ? [`${shares}, `, changeLabel(change)] : [share ? shares : 'No match'];
 }

@@ -3,20 +3,25 @@
 import {Func, Kind} from './data';
 import {Selection, Side, Sum} from './selection';
 
-/** Part of a name in any case, "a whole name", or /a regular expression/. Throws if that is bad. */
-export function nameTest(search: string): (name: string) => boolean {
+export type NameTest = (name: string) => boolean;
+
+/** Part of a name in any case, "a whole name", or /a regular expression/. Undefined if that is bad. */
+export function nameTest(search: string): NameTest | undefined {
   const inner = search.slice(1, -1);
   if (/^".+"$/.test(search)) return name => name === inner;
   if (/^\/.+\/$/.test(search)) {
-    const pattern = new RegExp(inner);
-    return name => pattern.test(name);
+    try {
+      const pattern = new RegExp(inner);
+      return name => pattern.test(name);
+    } catch {
+      return undefined;
+    }
   }
   const part = search.toLowerCase();
   return name => name.toLowerCase().includes(part);
 }
 
-export function findMatches(funcs: Func[], search: string): Uint8Array {
-  const test = nameTest(search);
+export function findMatches(funcs: Func[], test: NameTest): Uint8Array {
   return Uint8Array.from(funcs, ({name, kind}) => Number(kind !== Kind.Root && test(name)));
 }
 

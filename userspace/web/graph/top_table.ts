@@ -1,102 +1,34 @@
-// Each function's own samples, and those with it anywhere in the stack.
+// The table of functions.
 
-import {placeholder} from '../common/controls';
 import {html} from '../common/dom';
 import {baseName, formatCount, formatPercent, formatValue} from '../common/format';
 import {Column, shareCell, table} from '../common/table';
 import {UrlState} from '../common/url_state';
-import {Change, changeLabel, changeOf, rankOf} from './change';
-import {Func, Kind} from './data';
+import {changeLabel, rankOf} from './change';
+import {Func} from './data';
 import {kindTag} from './describe';
-import {Selection, Side, Sum} from './selection';
+import {FunctionRow, FunctionSums} from './function_sums';
 
-function sumByFunc({data}: Selection, side: Side): {self: Sum[], total: Sum[]} {
-  const {count, frame, firstStack, endStack, leaf} = data.stacks;
-  const [self, total] = [0, 0].map(() => data.funcs.map(() => new Sum()));
-  for (let stack = 0; stack < count; stack++) {
-    side.add(stack, stack + 1, self[data.frames.func[frame[leaf[stack]]]]);
-  }
-  // A recursive call's stacks lie within those of the call above it, which has counted them.
-  const countedUntil = new Int32Array(data.funcs.length);
-  for (let node = 1; node < frame.length; node++) {
-    const func = data.frames.func[frame[node]];
-    if (firstStack[node] < countedUntil[func]) continue;
-    side.add(firstStack[node], countedUntil[func] = endStack[node], total[func]);
-  }
-  return {self, total};
+function shareColumns({unit, whole}: FunctionSums): Column<FunctionRow>[] {
+  return [
+    {
+      title: 'Self', kind: 'number', help: 'Samples taken in the function itself',
+      order: row => row.self, cell: row => shareCell(row.self / whole),
+    },
+    {
+      title: 'Total', kind: 'number', help: 'Samples with the function anywhere in the stack',
+      order: row => row.total, cell: row => shareCell(row.total / whole),
+    },
+    {
+      title: unit === 'nanoseconds' ? 'Self time' : 'Self value', kind: 'number',
+      order: row => row.self, cell: row => formatValue(row.self, unit),
+    },
+    {title: 'Samples', kind: 'number', order: row => row.samples, cell: row => formatCount(row.samples)},
+  ];
 }
 
-interface Row {
-  id: number;
-  func: Func;
-  self: Sum;
-  total: Sum;
-  selfChange?: Change;
-  totalChange?: Change;
-}
-
-export class TopTable {
-  private readonly rows: Row[];
-
-  constructor(private readonly selection: Selection) {
-    const now = sumByFunc(selection, selection.now);
-    const before = selection.before && sumByFunc(selection, selection.before);
-    const of = (side: Side) => side === selection.now ? now : before!;
-    this.rows = selection.data.funcs.flatMap((func, id) => {
-      // A process or a mark is listed only for samples that have no frames.
-      const part = func.kind < Kind.Process ? 'total' : 'self';
-      if (!now[part][id].count && !before?.[part][id].count) return [];
-      return {
-        id, func, self: now.self[id], total: now[part][id],
-        selfChange: changeOf(selection, side => of(side).self[id]),
-        totalChange: changeOf(selection, side => of(side)[part][id]),
-      };
-    });
-    this.rows.sort(before ? (a, b) => rankOf(b.selfChange!) - rankOf(a.selfChange!) :
-                            (a, b) => b.self.value - a.self.value || b.total.value - a.total.value);
-  }
-
-  render(state: UrlState, linkOf: (func: Func) => string, matches?: Uint8Array): HTMLElement {
-    const rows = matches ? this.rows.filter(row => matches[row.id]) : this.rows;
-    if (rows.length === 0) return placeholder('empty', 'No function matches the search');
-    return table([
-      {
-        title: 'Function', kind: 'name', order: row => row.func.name,
-        cell: ({func}) => html('a', {href: linkOf(func), title: func.name}, func.name, kindTag(func)),
-      },
-      {
-        title: 'Binary', kind: 'muted', order: row => baseName(row.func.binary),
-        cell: row => baseName(row.func.binary),
-      },
-      ...this.selection.before ? CHANGE_COLUMNS : this.shareColumns(),
-    ], rows, state);
-  }
-
-  private shareColumns(): Column<Row>[] {
-    const {now, series} = this.selection;
-    return [
-      {
-        title: 'Self', kind: 'number', help: 'Samples taken in the function itself',
-        order: row => row.self.value, cell: row => shareCell(now.shareOf(row.self)),
-      },
-      {
-        title: 'Total', kind: 'number', help: 'Samples with the function anywhere in the stack',
-        order: row => row.total.value, cell: row => shareCell(now.shareOf(row.total)),
-      },
-      {
-        title: series.unit === 'nanoseconds' ? 'Self time' : 'Self value', kind: 'number',
-        order: row => row.self.value, cell: row => formatValue(row.self.value, series.unit),
-      },
-      {
-        title: 'Samples', kind: 'number',
-        order: row => row.self.count, cell: row => formatCount(row.self.count),
-      },
-    ];
-  }
-}
-
-const CHANGE_COLUMNS = (['Self', 'Total'] as const).flatMap((part): Column<Row>[] => {
-  const of = (row: Row) => (part === 'Self' ? row.selfChange : row.totalChange)!;
+const CHANGE_COLUMNS = (['Self', 'Total'] as const).flatMap((part): Column<FunctionRow>[] => {
+  const of = (row: FunctionRow) => row.change![part === 'Self' ? 'self' : 'total'];
   return [
     {
       title: `${part} before`, kind: 'number',
@@ -112,3 +44,17 @@ const CHANGE_COLUMNS = (['Self', 'Total'] as const).flatMap((part): Column<Row>[
     },
   ];
 });
+
+export function topTable(sums: FunctionSums, state: UrlState, linkOf: (func: Func) => string): HTMLElement {
+  return table([
+    {
+      title: 'Function', kind: 'name', order: row => row.func.name,
+      cell: ({func}) => html('a', {href: linkOf(func), title: func.name}, func.name, kindTag(func)),
+    },
+    {
+      title: 'Binary', kind: 'muted', order: row => baseName(row.func.binary),
+      cell: row => baseName(row.func.binary),
+    },
+    ...sums.rows[0].change ? CHANGE_COLUMNS : shareColumns(sums),
+  ], sums.rows, state);
+}
