@@ -11,6 +11,7 @@ std::unique_ptr<Command> MakeCollectCommand();
 std::unique_ptr<Command> MakeIngestCommand();
 std::unique_ptr<Command> MakeQueryCommand();
 std::unique_ptr<Command> MakeExportCommand();
+std::unique_ptr<Command> MakeServeCommand();
 std::unique_ptr<Command> MakeUpkeepCommand();
 std::unique_ptr<Command> MakeSnapshotCommand();
 

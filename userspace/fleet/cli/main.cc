@@ -7,6 +7,7 @@ int main(int argc, char** argv) {
   commands.push_back(fleet::MakeIngestCommand());
   commands.push_back(fleet::MakeQueryCommand());
   commands.push_back(fleet::MakeExportCommand());
+  commands.push_back(fleet::MakeServeCommand());
   commands.push_back(fleet::MakeUpkeepCommand());
   commands.push_back(fleet::MakeSnapshotCommand());
   return wideprof::RunProgram("wideprof-fleet", "Collects, stores and queries a fleet's profiles.",

@@ -14,6 +14,7 @@ absl::StatusOr<FleetConfig> ParseFleetConfig(absl::string_view text, const std::
       in.Text("max_size", Into(config.retention.max_bytes, SizeBetween("1kB", "1000000GB")));
     });
     ReadCollectSections(top, config.collect);
+    top.Section("serve", [&](ConfigSection& in) { ReadServe(in, config.serve); });
   };
   RETURN_IF_ERROR(ReadToml(text, path, read_sections));
   return config;

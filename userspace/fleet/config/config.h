@@ -5,12 +5,14 @@
 
 #include "userspace/fleet/config/collect_config.h"
 #include "userspace/fleet/config/retention.h"
+#include "userspace/fleet/config/serve_config.h"
 
 namespace wideprof::fleet {
 
 struct FleetConfig {
   Retention retention = {.max_age_ns = 30 * 86'400 * kSecondNs};
   CollectConfig collect;
+  ServeConfig serve;
 };
 
 // An empty `path` gives the defaults. A failure is kFailedPrecondition, and one line that starts

@@ -132,6 +132,7 @@ absl::Status ThreadedListener::ReadHead(MHD_Connection* connection, Exchange& ex
   request.query = PairsOf(connection, MHD_GET_ARGUMENT_KIND);
   request.headers = PairsOf(connection, MHD_HEADER_KIND);
   request.address = http::SourceOf(SocketOf(connection)).address;
+  request.socket = SocketOf(connection);
   request.bearer_token = api::BearerTokenOf(request.Header(MHD_HTTP_HEADER_AUTHORIZATION));
   if (is_tls()) {
     void* session =
@@ -167,6 +168,10 @@ MHD_Result ThreadedListener::OnRequest(void* self, MHD_Connection* connection, c
   const bool is_head = *state == nullptr;
   if (is_head) *state = new Exchange{{method, path}};
   auto& exchange = *static_cast<Exchange*>(*state);
+  const auto send = [&](HttpResponse response) {
+    if (listener.options_.finish) listener.options_.finish(exchange.request, response);
+    return Send(connection, std::move(response));
+  };
   if (is_head) {
     const absl::Status status = listener.ReadHead(connection, exchange);
     if (status.ok()) return MHD_YES;
@@ -174,7 +179,7 @@ MHD_Result ThreadedListener::OnRequest(void* self, MHD_Connection* connection, c
     uint64_t length = 0;
     const bool is_long = absl::SimpleAtoi(exchange.request.Header("Content-Length"), &length) &&
                          length > kMaxSkippedBytes;
-    return is_long ? Send(connection, *std::move(exchange.refusal)) : MHD_YES;
+    return is_long ? send(*std::move(exchange.refusal)) : MHD_YES;
   }
   if (*size != 0) {
     exchange.body_bytes += *size;
@@ -187,9 +192,9 @@ MHD_Result ThreadedListener::OnRequest(void* self, MHD_Connection* connection, c
     return MHD_YES;
   }
   listener.deadlines_.Clear(SocketOf(connection));
-  if (exchange.refusal) return Send(connection, *std::move(exchange.refusal));
-  return Send(connection, exchange.upload.on_end ? exchange.upload.on_end()
-                                                 : listener.handler_(exchange.request));
+  if (exchange.refusal) return send(*std::move(exchange.refusal));
+  return send(exchange.upload.on_end ? exchange.upload.on_end()
+                                     : listener.handler_(exchange.request));
 }
 
 void ThreadedListener::OnRequestEnd(void* self, MHD_Connection* connection, void** state,

@@ -31,6 +31,7 @@ struct HttpRequest {
   std::string certificate_subject;  // "CN=web1,O=Example"
   std::string certificate_name;     // "web1"
   std::string address;              // numeric
+  int socket = -1;                  // only to poll, for whether the client has gone
 };
 
 // Without a Content-Type it is plain text.
@@ -66,6 +67,8 @@ struct ListenerOptions {
   // May be empty. Sees each request before its body is read. A failure refuses it; an Upload takes
   // it in place of the handler; an empty Upload lets it go on.
   std::function<absl::StatusOr<Upload>(const HttpRequest&)> screen;
+  // May be empty. Has the last word on each response, refusals included.
+  std::function<void(const HttpRequest&, HttpResponse&)> finish;
 };
 
 class Listener {

@@ -71,4 +71,17 @@ std::string FormatJson(const SqlResult& result) {
   return json + (result.rows.empty() ? "]\n" : "\n]\n");
 }
 
+std::string FormatJsonRows(const SqlResult& result) {
+  std::string json = "[";
+  for (const auto& row : result.rows) {
+    json += json.size() == 1 ? "[" : ",[";
+    for (size_t i = 0; i < row.size(); ++i) {
+      absl::StrAppend(&json, i == 0 ? "" : ",",
+                      row[i] ? JsonValue(result.columns[i].type, *row[i]) : "null");
+    }
+    json += ']';
+  }
+  return json + "]";
+}
+
 }  // namespace wideprof::fleet

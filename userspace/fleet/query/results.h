@@ -71,5 +71,7 @@ struct SqlResult {
 std::string FormatCsv(const SqlResult& result);
 // An array, with an object for each row.
 std::string FormatJson(const SqlResult& result);
+// An array, with an array for each row.
+std::string FormatJsonRows(const SqlResult& result);
 
 }  // namespace wideprof::fleet

@@ -1,0 +1,35 @@
+// The routes of docs/fleet-api.md, under the files that they are in.
+#pragma once
+
+#include "userspace/fleet/server/call.h"
+
+namespace wideprof::fleet {
+
+using Reply = absl::StatusOr<HttpResponse>;
+
+// overview.cc
+Reply GetMeta(const Call& call);
+Reply GetBreakdown(const Call& call);
+Reply GetTop(const Call& call);
+
+// stacks.cc
+Reply GetGraph(const Call& call);
+Reply GetCallGraph(const Call& call);
+Reply GetDownload(const Call& call);
+
+// function.cc
+Reply GetFunction(const Call& call);
+
+// hosts.cc
+Reply GetHosts(const Call& call);
+
+// console.cc
+Reply PostQuery(const Call& call);
+
+// symbols.cc
+inline constexpr absl::string_view kDebuginfodPrefix = "/buildid/";
+Reply GetDebuginfod(const Call& call);
+absl::StatusOr<Upload> BeginSymbols(Site& site, const HttpRequest& request);
+absl::StatusOr<Upload> BeginSources(Site& site, const HttpRequest& request);
+
+}  // namespace wideprof::fleet
