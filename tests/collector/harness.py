@@ -99,11 +99,12 @@ class Collector:
             return 1024 * int(re.search(r"VmHWM:\s+(\d+)", status.read())[1])
 
     def rows(self):
-        return {row["name"]: row for row in json.loads((self.store / "hosts.json").read_text())["hosts"]}
+        state = json.loads((self.store / "hosts.json").read_text())
+        return {row["name"]: row for row in state["hosts"]}
 
     def sql(self, query, ingest=False):
         if ingest:
-            subprocess.run([FLEET, "ingest", "--store", self.store], check=True, capture_output=True)
+            subprocess.run([FLEET, "ingest", "--store", self.store], check=True)
         return sql(self.store, query)
 
     def samples(self, ingest=False):

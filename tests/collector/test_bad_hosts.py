@@ -47,7 +47,8 @@ def make_expired_certificate(keys):
     )
     for command in (
         "cp host.key expired.key",
-        "openssl req -new -key expired.key -subj /CN=old -addext subjectAltName=IP:127.0.0.1 -out csr",
+        "openssl req -new -key expired.key -subj /CN=old -out csr "
+        "-addext subjectAltName=IP:127.0.0.1",
         "openssl ca -batch -config ca.cnf -cert ca.pem -keyfile ca.key -in csr -out expired.pem "
         "-notext -startdate 20200101000000Z -enddate 20200102000000Z",
     ):
@@ -122,7 +123,8 @@ def test_many_that_flood_share_one_budget(fleet, collector):
 
 
 def test_a_failing_host_is_asked_less_and_less(fleet, collector):
-    bad, good = fleet.start(SimulatedHost(fault=answering(b"no", 503))), fleet.start(SimulatedHost())
+    bad = fleet.start(SimulatedHost(fault=answering(b"no", 503)))
+    good = fleet.start(SimulatedHost())
     collector.list_hosts(bad=bad, good=good)
     collector.configure(max_backoff="1s")
     collector.start()

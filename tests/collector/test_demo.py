@@ -23,10 +23,11 @@ def demo(tmp_path_factory):
 def test_sql_has_exactly_what_the_spools_hold(demo):
     spooled = collections.defaultdict(lambda: (0, 0))
     for path in demo.glob("*/state/spool/*.wprof"):
-        for _, weight, _, process, _ in read_samples(path):
-            count, value = spooled[key := (path.parts[-4], process.decode())]
-            spooled[key] = count + 1, value + weight
-    rows = sql(demo / "store", "SELECT host, process, sum(count), sum(value) FROM samples GROUP BY ALL")
+        for sample in read_samples(path.read_bytes()):
+            count, value = spooled[key := (path.parts[-4], sample.thread.process)]
+            spooled[key] = count + 1, value + sample.weight
+    query = "SELECT host, process, sum(count), sum(value) FROM samples GROUP BY ALL"
+    rows = sql(demo / "store", query)
     assert {row[:2]: row[2:] for row in rows} == spooled and len(spooled) >= 5
 
 

@@ -16,7 +16,8 @@ def test_a_receiver_gets_names_and_labels_once_it_is_back(fleet, collector, rece
     host.add(make_dump("app", 600, binary=program))
     receiver.answers = [(503, {}, b"")]
     collector.list_hosts(web1=(host, "service=shop"))
-    collector.configure(f'[[forward]]\nformat = "pyroscope"\nurl = "{receiver.url}"', max_backoff="1m")
+    forward = f'[[forward]]\nformat = "pyroscope"\nurl = "{receiver.url}"'
+    collector.configure(forward, max_backoff="1m")
     collector.start()
     [request] = wait_for(lambda: receiver.accepted, "forwarding")
     assert request.query["name"].startswith("shop") and "web1" in request.query["name"]

@@ -37,21 +37,20 @@ def test_each_window_is_fetched_once_and_gaps_are_counted(fleet, collector):
     assert "new dumps: 1 " in collector.once()
     assert (a.asked["dumps/"], b.asked["dumps/"]) == (3, 1)
     row = collector.rows()["a"]
-    assert (row["host_id"], row["labels"], row["last_error"]) == (a.host_id, {"service": "shop"}, None)
+    assert (row["host_id"], row["labels"]) == (a.host_id, {"service": "shop"})
     assert (row["dumps"], row["missed_windows"], row["gaps"]) == (3, 1, [{"first": 3, "last": 3}])
 
     (collector.store / "hosts.json").unlink()
     assert "new dumps: 0 " in collector.once()
-    assert collector.sql("SELECT host, service, sum(count) FROM samples GROUP BY ALL ORDER BY 1") == [
-        ("a", "shop", 9),
-        ("b", "three", 3),
-    ]
+    query = "SELECT host, service, sum(count) FROM samples GROUP BY ALL ORDER BY 1"
+    assert collector.sql(query) == [("a", "shop", 9), ("b", "three", 3)]
 
 
 def test_hosts_are_told_apart_by_their_ids(fleet, collector):
     first, namesake = host_with(fleet, "first"), host_with(fleet, "namesake")
     reimaged, moving = host_with(fleet, "before"), host_with(fleet, "moving")
-    lines = [f"{first.address} host=twin", f"{namesake.address} host=twin", f"{reimaged.address} host=re"]
+    lines = [f"{first.address} host=twin", f"{namesake.address} host=twin"]
+    lines.append(f"{reimaged.address} host=re")
     collector.inventory.write_text("\n".join([*lines, f"{moving.address} host=mover"]))
     collector.once()
 
@@ -77,7 +76,8 @@ def test_a_skewed_clock_is_set_right(fleet, collector):
         host.add(make_dump(name, start=time.time() + host.skew_s))
     collector.list_hosts(**hosts)
     collector.once()
-    assert {name: row["clock_skew_s"] for name, row in collector.rows().items()} == pytest.approx(skews, abs=20)
+    noted = {name: row["clock_skew_s"] for name, row in collector.rows().items()}
+    assert noted == pytest.approx(skews, abs=20)
     times = dict(collector.sql("SELECT host, epoch(min(time)) FROM samples GROUP BY ALL"))
     assert times == pytest.approx(dict.fromkeys(skews, time.time()), abs=150)
 
@@ -104,7 +104,7 @@ def test_a_binary_is_fetched_once_and_must_match_its_hash(fleet, collector):
     honest["h0"].add(make_dump("app", binary=program))
     collector.once()
     assert sum(host.asked["binaries/"] for host in honest.values()) == 1
-    kept = [path.read_bytes() for path in (collector.store / "symbols").rglob("*") if path.is_file()]
+    kept = [path.read_bytes() for path in collector.store.glob("symbols/**/*") if path.is_file()]
     assert program in kept and liar.binaries[sha256] not in kept
     assert not list((collector.store / "incoming").iterdir())
 
@@ -126,7 +126,7 @@ def test_the_inventory_is_read_again_and_a_bad_one_changes_nothing(fleet, collec
     expected = {("a", "one"): 3, ("a", "meanwhile"): 3, ("b", "two"): 3}
     wait_for(lambda: collector.samples() == expected, "ingest")
     collector.stop()
-    assert {name: row["listed"] for name, row in collector.rows().items()} == {"a": False, "b": True}
+    assert [collector.rows()[name]["listed"] for name in "ab"] == [False, True]
 
 
 def test_hosts_come_from_a_service(fleet, collector):

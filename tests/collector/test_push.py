@@ -38,14 +38,16 @@ def post(collector, path, body, certificate=None, token=None):
         context.load_cert_chain(*(collector.keys / f"{certificate}.{e}" for e in ("pem", "key")))
     connection = http.client.HTTPSConnection(collector.push_url[8:], context=context)
     with contextlib.closing(connection):
-        connection.request("POST", path, body, {"Authorization": f"Bearer {token}"} if token else {})
+        headers = {"Authorization": f"Bearer {token}"} if token else {}
+        connection.request("POST", path, body, headers)
         response = connection.getresponse()
         return response.status, response.read().decode()
 
 
 def dump_path(host, sequence):
     start_ms = int(host.windows[sequence][0]) * 1000
-    return f"/v1/push/dumps/{host.epoch}-{sequence}?host_id={host.host_id}&start_ms={start_ms}&now={int(time.time())}"
+    query = f"host_id={host.host_id}&start_ms={start_ms}&now={int(time.time())}"
+    return f"/v1/push/dumps/{host.epoch}-{sequence}?{query}"
 
 
 def test_a_host_speaks_only_for_itself(fleet, collector, keys):
@@ -87,7 +89,8 @@ def test_a_binary_is_taken_only_if_it_was_asked_for_and_matches(collector, keys)
 
     def is_asked(host, proof):
         host.add(dump := make_dump("app", binary=program))
-        return post(collector, dump_path(host, len(host.windows)), dump, **proof) == (200, f"{sha256}\n")
+        answer = post(collector, dump_path(host, len(host.windows)), dump, **proof)
+        return answer == (200, f"{sha256}\n")
 
     assert post(collector, path, program, **first)[0] == 404
     assert is_asked(one, first) and not is_asked(two, second)
@@ -101,7 +104,8 @@ def test_a_binary_is_taken_only_if_it_was_asked_for_and_matches(collector, keys)
 def test_a_daemon_pushes_its_windows_and_binaries_across_restarts(host, collector, keys):
     collector.configure(collector.receiving(), max_binary_size="1MiB")
     collector.start()
-    config = pushing(keys, collector.push_url.replace("127.0.0.1", "localhost"))
+    url = collector.push_url.replace("127.0.0.1", "localhost")
+    config = pushing(keys, url)
     host.start(config)
     host.spawn(ALICE, "twin_a", 60_000)
     collector.wait_until('dumps_total{road="push"}', 5)
@@ -109,7 +113,7 @@ def test_a_daemon_pushes_its_windows_and_binaries_across_restarts(host, collecto
     host.daemon.wait()
     host.start(config)
     collector.wait_until('dumps_total{road="push"}', 8)
-    host.reload(pushing(keys, collector.push_url.replace("127.0.0.1", "localhost"), "enabled = false"))
+    host.reload(pushing(keys, url, "enabled = false"))
 
     def has_all():
         time.sleep(0.3)
@@ -123,19 +127,20 @@ def test_a_daemon_pushes_its_windows_and_binaries_across_restarts(host, collecto
 
 def test_a_collector_that_accepts_and_never_reads_and_then_recovers(host, collector, keys):
     def resident_kb():
-        return int(re.search(r"VmRSS:\s+(\d+)", Path(f"/proc/{host.daemon.pid}/status").read_text())[1])
+        status = Path(f"/proc/{host.daemon.pid}/status").read_text()
+        return int(re.search(r"VmRSS:\s+(\d+)", status)[1])
 
     def sender_status():
         for pid in host.pids():
             with contextlib.suppress(OSError):
                 status = Path(f"/proc/{pid}/status").read_text()
-                if "wideprof-push" in status and "Seccomp:\t2" in status and "Uid:\t0" not in status:
+                if "wideprof-push" in status and "Seccomp:\t2" in status:
                     return status
 
     with socket.create_server(("127.0.0.1", 0)) as deaf:
         port = deaf.getsockname()[1]
-        settings = [f"https://127.0.0.1:{port}", 'retention = "1s"', 'timeout = "500ms"\nbinaries = false']
-        host.start(pushing(keys, *settings))
+        url = f"https://127.0.0.1:{port}"
+        host.start(pushing(keys, url, 'retention = "1s"', 'timeout = "500ms"\nbinaries = false'))
         status = wait_for(sender_status, "a push")
         assert "Uid:\t65534" in status and "CapEff:\t0000000000000000" in status
         wait_for(lambda: host.metrics()[DROPPED] >= 1, "a drop")
@@ -144,16 +149,17 @@ def test_a_collector_that_accepts_and_never_reads_and_then_recovers(host, collec
         before_kb = resident_kb()
         wait_for(lambda: host.metrics()[DROPPED] >= 8, "more drops")
         metrics = host.metrics()
-        assert metrics[SENT] == 0 and metrics["push_failures_total"] >= 2 and metrics["healthy"] == 1
+        assert metrics[SENT] == 0 and metrics["push_failures_total"] >= 2
+        assert metrics["healthy"] == 1
         assert metrics["push_backlog_windows"] <= 12 and resident_kb() < before_kb + 8000
     collector.configure(collector.receiving(port))
     collector.start()
     collector.wait_until('dumps_total{road="push"}', 3)
-    host.reload(pushing(keys, settings[0], "enabled = false", 'timeout = "10s"\nbinaries = false'))
+    host.reload(pushing(keys, url, "enabled = false", 'timeout = "10s"\nbinaries = false'))
 
     def is_accounted_for():
         metrics = host.metrics()
         return metrics[SENT] + metrics[DROPPED] == metrics['spool_windows_total{fate="written"}']
 
     wait_for(is_accounted_for, "every window being sent or dropped")
-    assert host.log.count("can't push, and will keep trying") >= 1 and "pushing works again" in host.log
+    assert "can't push, and will keep trying" in host.log and "pushing works again" in host.log

@@ -18,7 +18,8 @@ def busy_host(fleet, **fields):
         text = query["duration"]
         seconds = float(text.rstrip("ms")) / (1000 if text.endswith("ms") else 1)
         host.queries.append(query)
-        return make_dump("app", round(seconds * 1e9 / SAMPLE_NS), event=query["events"], seconds=seconds)
+        samples = round(seconds * 1e9 / SAMPLE_NS)
+        return make_dump("app", samples, event=query["events"], seconds=seconds)
 
     host = fleet.start(SimulatedHost(profile=profile, **fields))
     host.queries = []
@@ -27,7 +28,9 @@ def busy_host(fleet, **fields):
 
 def rounds(share, interval, *events):
     text = f'[rounds]\nshare = {share}\ninterval = "{interval}"\nduration = "200ms"\n'
-    return text + "".join(f'[[rounds.event]]\nname = "{name}"\nfrequency_hz = {hz}\n' for name, hz in events)
+    for name, hertz in events:
+        text += f'[[rounds.event]]\nname = "{name}"\nfrequency_hz = {hertz}\n'
+    return text
 
 
 def avoid_the_end_of_a_round(seconds):
@@ -109,12 +112,14 @@ def test_a_real_daemon_serves_a_round_and_a_campaign_beside_its_spool(host, coll
         for name in ("shop", "other")
     )
     collector.list_hosts(a=(f"127.0.0.1:{port}", "app=shop"))
-    collector.configure(rounds(1, "10s", ("cpu", 99), ("page-faults", 99)) + campaigns, binaries=False)
+    sections = rounds(1, "10s", ("cpu", 99), ("page-faults", 99)) + campaigns
+    collector.configure(sections, binaries=False)
     collector.once()
 
     assert "events=cpu" not in host.log.replace("frequency=199&events=cpu", "")
     assert "events=page-faults" in host.log
-    each = "SELECT sum(value) / sum(count), sum(count) FROM {} WHERE process = 'twin_a' AND event = 'cpu'"
+    each = """SELECT sum(value) / sum(count), sum(count) FROM {}
+        WHERE process = 'twin_a' AND event = 'cpu' """
     [(spooled_ns, _)] = collector.sql(each.format("samples"))
     [(campaign_ns, count)] = collector.sql(each.format("campaign_samples"))
     assert (spooled_ns, campaign_ns) == approx((1e9 / 19, 1e9 / 199), rel=0.1) and count > 20

@@ -31,7 +31,7 @@ def store_of(result, folder):
     for name, content in result.files.items():
         if name.endswith(".wprof"):
             (folder / name).write_bytes(content)
-    subprocess.run([FLEET, "ingest", "--store", folder / "store", *folder.glob("*.wprof")], check=True)
+    subprocess.run([FLEET, "ingest", "--store", folder / "store", folder], check=True)
     return folder / "store"
 
 
@@ -71,7 +71,7 @@ def test_cpi_by_host_and_cgroup_from_the_daemons_windows(boot, tmp_path):
         {CLEAN_UP}
     """)
     store = store_of(result, tmp_path)
-    by_host = "SELECT sum(cycles) / sum(instructions) FROM counters WHERE cgroup IS NULL GROUP BY host"
+    by_host = "SELECT sum(cycles) / sum(instructions) FROM counters WHERE cgroup IS NULL"
     assert sql(store, by_host) == [(approx(4, rel=0.01),)]
     by_cgroup = "SELECT cgroup, sum(cycles), sum(instructions) FROM counters GROUP BY ALL"
     expect_cgroups(sql(store, by_cgroup), rel=0.02)

@@ -16,7 +16,7 @@ from benchmarks.recorder import Tool
 from collector.credentials import make_certificate, make_token
 from collector.simulated_hosts import SimulatedFleet, SimulatedHost
 
-_SAMPLES = 2000  # of a dump
+_THREADS = {"network": "network", "storing": "writer", "all": ""}
 _DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
@@ -81,17 +81,18 @@ def _run(folder: Path, hosts: list[SimulatedHost], dump: bytes, turns: int) -> I
         yield ours("a dump from every host at once", "s", time.monotonic() - start, 60)
         collector.wait_until("ingested_dumps_total", len(hosts))
 
-        before = collector.cpu_s("network"), collector.cpu_s("writer"), collector.cpu_s()
+        before = {part: collector.cpu_s(thread) for part, thread in _THREADS.items()}
         for turn in range(turns):
             time.sleep(interval_s if turn else 0)
             for host in hosts:
                 host.add(dump)
         start = time.monotonic()
         collector.wait_until("dumps_total", (1 + turns) * len(hosts))
-        yield ours("the last host's delay", "intervals", (time.monotonic() - start) / interval_s, 1.2)
+        delay = (time.monotonic() - start) / interval_s
+        yield ours("the last host's delay", "intervals", delay, 1.2)
         collector.wait_until("ingested_dumps_total", (1 + turns) * len(hosts))
-        for part, thread, earlier in zip(("network", "storing", "all"), ("network", "writer", ""), before):
-            spent_ms = 1000 * (collector.cpu_s(thread) - earlier)
+        for part, thread in _THREADS.items():
+            spent_ms = 1000 * (collector.cpu_s(thread) - before[part])
             yield ours(f"CPU for a dump: {part}", "ms", spent_ms / turns / len(hosts))
         yield ours("failed requests", "count", collector.metric("failures_total"), 0)
         yield ours("peak memory, with ingest", "MB", collector.peak_mb())
@@ -107,11 +108,13 @@ def measure(bench: Bench) -> Iterator[Figure]:
     make_certificate(folder, "host", "ca")
     token = make_token(folder / "token")
     libc = Path(output("/usr/bin/g++", "-print-file-name=libc.so.6").strip()).resolve()
-    output(built("make_large_dump", "bin/make_large_dump"), folder / "dump", str(_SAMPLES), libc)
-    dump = (folder / "dump").read_bytes()
-    for count, turns in (1000, 3), (10_000, 1):
+    generator = built("make_large_dump", "bin/make_large_dump")
+    for count, samples, turns in (1000, 2000, 3), (10_000, 200, 1):
         if bench.seconds and count > 1000:
             return
+        output(generator, folder / f"dump-{samples}", str(samples), libc)
+        dump = (folder / f"dump-{samples}").read_bytes()
         print(f"bench: {count:,} hosts with dumps of {len(dump):,} bytes", file=sys.stderr)
         with SimulatedFleet(folder, token) as fleet:
-            yield from _run(folder, [fleet.start(SimulatedHost()) for _ in range(count)], dump, turns)
+            hosts = [fleet.start(SimulatedHost()) for _ in range(count)]
+            yield from _run(folder, hosts, dump, turns)
