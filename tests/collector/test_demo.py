@@ -24,7 +24,7 @@ def test_sql_has_exactly_what_the_spools_hold(demo):
     spooled = collections.defaultdict(lambda: (0, 0))
     for path in demo.glob("*/state/spool/*.wprof"):
         for sample in read_samples(path.read_bytes()):
-            count, value = spooled[key := (path.parts[-4], sample.thread.process)]
+            count, value = spooled[key := (path.parts[-4], sample.thread.process_name)]
             spooled[key] = count + 1, value + sample.weight
     query = "SELECT host, process, sum(count), sum(value) FROM samples GROUP BY ALL"
     rows = sql(demo / "store", query)
