@@ -38,6 +38,10 @@ void Add(uint64_t weight, double squares, WeightSum& sum) {
 
 }  // namespace
 
+double ErrorOfShare(const Part& part) {
+  return part.whole.weights > 0 ? kDeviationsFor95Percent * std::sqrt(ObservedVariance(part)) : 0;
+}
+
 double NoiseDeviations(size_t comparisons) {
   // Bonferroni's bound, which holds however the rows depend on each other.
   const double chance = 0.05 / static_cast<double>(std::max<size_t>(comparisons, 1));

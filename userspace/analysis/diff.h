@@ -28,6 +28,9 @@ struct Part {
   WeightSum whole;
 };
 
+// Half the width of the 95% confidence interval of its share.
+double ErrorOfShare(const Part& part);
+
 // How many standard deviations make the noise, so that when nothing has changed, chance makes any
 // of so many `comparisons` significant at most one time in twenty.
 double NoiseDeviations(size_t comparisons);

@@ -93,7 +93,6 @@ std::vector<WeightSum> SumWeights(absl::Span<const Sample> samples, size_t event
 
 std::vector<Ratio> EstimateRatios(const std::vector<EventPair>& pairs,
                                   absl::Span<const WeightSum> sums) {
-  constexpr double kDeviationsFor95Percent = 1.96;
   // Samples fall in a row by chance, so the sum's variance is the sum of the squares. Relative to
   // the sum, that is 1 / n for n samples of equal weight, and more if they are unequal.
   const auto relative_variance = [&](EventId event) {

@@ -26,6 +26,8 @@ inline constexpr std::array<RatioKind, 3> kRatioKinds = {{
     {"branch_miss_rate", "Branch miss", "branch-misses", "branches", true},
 }};
 
+inline constexpr double kDeviationsFor95Percent = 1.96;
+
 struct Ratio {
   const RatioKind* kind = nullptr;
   std::string core_type;

@@ -46,4 +46,8 @@ std::string FormatCount(uint64_t count) {
   return text;
 }
 
+std::string FormatCountOf(uint64_t count, absl::string_view noun) {
+  return absl::StrCat(FormatCount(count), " ", noun, count == 1 ? "" : "s");
+}
+
 }  // namespace wideprof

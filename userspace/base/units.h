@@ -15,5 +15,7 @@ absl::StatusOr<int64_t> ParseDurationNs(absl::string_view text, int64_t bare_uni
 std::string FormatDurationNs(double ns);  // "4.2 us", "310 ms", "5.00 s"
 std::string FormatBytes(uint64_t bytes);  // "512 B", "41.3 kB", "1.20 MB"
 std::string FormatCount(uint64_t count);  // "1,234,567"
+// "1 sample", "1,234 samples".
+std::string FormatCountOf(uint64_t count, absl::string_view noun);
 
 }  // namespace wideprof

@@ -125,10 +125,6 @@ std::string FormatRatios(const std::vector<Ratio>& ratios) {
   });
 }
 
-std::string FormatCountOf(uint64_t count, absl::string_view noun) {
-  return absl::StrCat(FormatCount(count), " ", noun, count == 1 ? "" : "s");
-}
-
 std::string FormatLocalTime(int64_t unix_ns) {
   return absl::FormatTime("%Y-%m-%d %H:%M:%S %Z", absl::FromUnixNanos(unix_ns),
                           absl::LocalTimeZone());

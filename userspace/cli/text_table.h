@@ -9,6 +9,7 @@
 #include "userspace/analysis/ratios.h"
 #include "userspace/analysis/summary.h"
 #include "userspace/base/status.h"
+#include "userspace/base/units.h"
 
 namespace wideprof {
 
@@ -42,9 +43,6 @@ std::string TitleOfRatio(const Ratio& ratio);
 std::string FormatRatio(const Ratio& ratio);
 // "CPI 1.25, Cache miss 3.10%".
 std::string FormatRatios(const std::vector<Ratio>& ratios);
-
-// "1 sample", "1,234 samples".
-std::string FormatCountOf(uint64_t count, absl::string_view noun);
 
 // "2027-01-01 02:30:00 CET".
 std::string FormatLocalTime(int64_t unix_ns);
