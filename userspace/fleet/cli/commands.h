@@ -10,6 +10,7 @@ namespace wideprof::fleet {
 std::unique_ptr<Command> MakeCollectCommand();
 std::unique_ptr<Command> MakeIngestCommand();
 std::unique_ptr<Command> MakeQueryCommand();
+std::unique_ptr<Command> MakeStabilityCommand();
 std::unique_ptr<Command> MakeExportCommand();
 std::unique_ptr<Command> MakeServeCommand();
 std::unique_ptr<Command> MakeUpkeepCommand();

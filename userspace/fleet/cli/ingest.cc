@@ -2,7 +2,10 @@
 #include <filesystem>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/strings/numbers.h"
 #include "absl/strings/str_cat.h"
+#include "absl/strings/str_format.h"
+#include "absl/strings/str_split.h"
 #include "userspace/base/parallel.h"
 #include "userspace/cli/text_table.h"
 #include "userspace/elf/content_hash.h"
@@ -41,6 +44,28 @@ absl::StatusOr<std::string> Deliver(const RawDumps& raw, const std::string& path
   return DumpIdOf(delivery.key);
 }
 
+// One of several equal parts of the pending dumps, so that machines can share the work.
+struct Part {
+  static absl::StatusOr<Part> Parse(absl::string_view text) {
+    const std::pair<std::string, std::string> words = absl::StrSplit(text, absl::MaxSplits('/', 1));
+    Part part;
+    if (absl::SimpleAtoi(words.first, &part.number) && absl::SimpleAtoi(words.second, &part.of) &&
+        part.number >= 1 && part.number <= part.of) {
+      return part;
+    }
+    return absl::InvalidArgumentError(
+        absl::StrCat("--part takes I/N, such as 2/8, with I from 1 to N, not \"", text, "\""));
+  }
+
+  bool Has(absl::string_view id) const {
+    uint32_t hash = 0;
+    return (absl::SimpleHexAtoi(id.substr(0, 8), &hash) ? hash : 0) % of == number - 1;
+  }
+
+  uint32_t number = 1;
+  uint32_t of = 1;
+};
+
 class IngestCommand : public Command {
  public:
   std::string Name() const override { return "ingest"; }
@@ -52,11 +77,15 @@ class IngestCommand : public Command {
         {"--symbols", "DIR", "A folder with binaries, besides the store's own; may be repeated",
          &symbols_},
         {"--no-upkeep", "", "Leave compaction and roll-ups to a later run", &no_upkeep_},
+        {"--part", "I/N", "With no DUMP, take in only the Ith of N parts", &part_},
+        {"--json", "", "Print the counts on stdout", &json_},
     });
   }
 
   absl::StatusOr<int> Run() override {
     RETURN_IF_ERROR(store_.Load().status());
+    ASSIGN_OR_RETURN(const Part part, Part::Parse(part_));
+    if (part.of != 1 && !paths_.empty()) return absl::InvalidArgumentError("--part takes no DUMP");
     ASSIGN_OR_RETURN(const std::unique_ptr<JobRunner> runner, JobRunner::Start());
     ASSIGN_OR_RETURN(const std::vector<std::string> files, FindDumps(paths_));
     // Only dumps that the user names may be of this machine.
@@ -72,6 +101,7 @@ class IngestCommand : public Command {
         4 * UsableCpus());
     std::vector<std::string> ids =
         paths_.empty() ? writer->raw().Pending() : std::vector<std::string>();
+    std::erase_if(ids, [&](const std::string& id) { return !part.Has(id); });
     absl::flat_hash_map<std::string, std::string> file_of_id;
     bool failed = false;
     for (size_t i = 0; i < files.size(); ++i) {
@@ -89,12 +119,19 @@ class IngestCommand : public Command {
                                ".wprof: ", reason));
     }
     const size_t repeats = ids.size() - report.dumps - report.rejected.size();
-    PrintNotice(absl::StrCat(
-        "added ", FormatCountOf(report.dumps, "dump"), " with ",
-        FormatCountOf(report.samples, "sample"),
-        repeats == 0
-            ? ""
-            : absl::StrCat("; the store had ", FormatCountOf(repeats, "dump"), " already")));
+    if (json_) {
+      RETURN_IF_ERROR(
+          PrintResult(absl::StrFormat("{\"dumps\": %d, \"samples\": %d, \"repeats\": %d}\n",
+                                      report.dumps, report.samples, repeats))
+              .status());
+    } else {
+      PrintNotice(absl::StrCat(
+          "added ", FormatCountOf(report.dumps, "dump"), " with ",
+          FormatCountOf(report.samples, "sample"),
+          repeats == 0
+              ? ""
+              : absl::StrCat("; the store had ", FormatCountOf(repeats, "dump"), " already")));
+    }
     if (!no_upkeep_) RETURN_IF_ERROR(writer->KeepUp(Retention()).status());
     return failed || !report.rejected.empty() ? 1 : 0;
   }
@@ -103,7 +140,9 @@ class IngestCommand : public Command {
   StoreFlags store_;
   std::vector<std::string> paths_;
   std::vector<std::string> symbols_;
+  std::string part_ = "1/1";
   bool no_upkeep_ = false;
+  bool json_ = false;
 };
 
 }  // namespace

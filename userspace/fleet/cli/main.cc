@@ -6,6 +6,7 @@ int main(int argc, char** argv) {
   commands.push_back(fleet::MakeCollectCommand());
   commands.push_back(fleet::MakeIngestCommand());
   commands.push_back(fleet::MakeQueryCommand());
+  commands.push_back(fleet::MakeStabilityCommand());
   commands.push_back(fleet::MakeExportCommand());
   commands.push_back(fleet::MakeServeCommand());
   commands.push_back(fleet::MakeUpkeepCommand());

@@ -1,4 +1,4 @@
-// wideprof-fleet query: SQL on the store's views.
+// wideprof-fleet query: SQL on the store's views, or a named query.
 #include <unistd.h>
 
 #include "absl/strings/numbers.h"
@@ -6,6 +6,7 @@
 #include "absl/strings/strip.h"
 #include "userspace/base/units.h"
 #include "userspace/fleet/cli/commands.h"
+#include "userspace/fleet/cli/named_query_flags.h"
 #include "userspace/fleet/cli/sql_output.h"
 #include "userspace/fleet/cli/store_flags.h"
 #include "userspace/fleet/query/engine.h"
@@ -16,23 +17,30 @@ namespace {
 class QueryCommand : public Command {
  public:
   std::string Name() const override { return "query"; }
-  std::string Summary() const override { return "Ask the store in SQL"; }
+  std::string Summary() const override { return "Ask the store in SQL, or by a query's name"; }
   std::vector<Flag> Flags() override {
-    return store_.FlagsAnd({
-        {"SQL", "", "One SELECT, or - to read it from stdin. SHOW TABLES lists the views", &sql_},
+    return store_.FlagsAnd(named_.FlagsAnd({
+        {"QUERY", "",
+         "One SELECT (SHOW TABLES lists the views), - to read it from stdin, or:\n" +
+             ListNamedQueries(),
+         &sql_},
         {"--format", "FORMAT", "table, csv or json", &format_},
-        {"--timeout", "DURATION", "Give up after this long", &timeout_},
-        {"--memory", "SIZE", "Give up beyond this much", &memory_},
-        {"--max-rows", "N", "Refuse a longer result", &max_rows_},
+        {"--timeout", "DURATION", "Give up SQL after this long", &timeout_},
+        {"--memory", "SIZE", "Give up SQL beyond this much", &memory_},
+        {"--max-rows", "N", "Refuse a longer result of SQL", &max_rows_},
         {"--no-cache", "", "Neither use nor keep a cached result", &no_cache_},
-    });
+    }));
   }
 
   absl::StatusOr<int> Run() override {
     RETURN_IF_ERROR(store_.Load().status());
     ASSIGN_OR_RETURN(const SqlFormatter format, FindSqlFormatter(format_));
     ASSIGN_OR_RETURN(const SqlLimits limits, ParseLimits());
-    if (sql_.empty()) return absl::InvalidArgumentError("give a query, such as 'SHOW TABLES'");
+    if (sql_.empty()) {
+      return absl::InvalidArgumentError("give a query, such as functions or 'SHOW TABLES'");
+    }
+    if (IsQueryName(sql_)) return named_.Run(sql_, store_.folder(), !no_cache_, format_);
+    RETURN_IF_ERROR(named_.CheckUnused());
     ASSIGN_OR_RETURN(const std::unique_ptr<JobRunner> runner, JobRunner::Start());
     ASSIGN_OR_RETURN(const auto engine, Engine::Open(store_.folder(), !no_cache_));
     if (sql_ == "-") {
@@ -62,6 +70,7 @@ class QueryCommand : public Command {
   }
 
   StoreFlags store_;
+  NamedQueryFlags named_;
   std::string sql_;
   std::string format_ = "table";
   std::string timeout_ = "10m";

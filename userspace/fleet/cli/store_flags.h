@@ -29,6 +29,7 @@ class SelectionFlags {
   // -e, --from, --to, --where and --campaign, followed by a command's `own`.
   std::vector<Flag> FlagsAnd(std::vector<Flag> own);
   absl::StatusOr<Selection> Parse() const;
+  bool operator==(const SelectionFlags&) const = default;
 
  private:
   std::string event_ = "cpu";

@@ -185,6 +185,20 @@ absl::StatusOr<SelectedProfile> Engine::ProfileOf(const Selection& selection,
   return result;
 }
 
+absl::StatusOr<Rows> Engine::Find(const Selection& selection, absl::string_view request,
+                                  absl::FunctionRef<absl::StatusOr<Rows>(const Query&)> find,
+                                  const std::stop_token& stop) {
+  return state_->FindRows(selection, request, stop, find);
+}
+
+absl::Status Engine::Scan(const Selection& selection,
+                          absl::FunctionRef<absl::Status(const Query&)> scan,
+                          const std::stop_token& stop) {
+  ASSIGN_OR_RETURN(const Snapshot snapshot, Snapshot::Take(state_->store));
+  return state_->query_turns.Run(
+      stop, [&] { return scan({snapshot, state_->dictionaries, selection, stop}); });
+}
+
 absl::StatusOr<SqlResult> Engine::Sql(JobRunner& runner, const std::string& sql,
                                       const SqlLimits& limits, const std::stop_token& stop) {
   ASSIGN_OR_RETURN(const Snapshot snapshot, Snapshot::Take(state_->store));

@@ -51,6 +51,8 @@ struct SqlLimits {
   size_t max_result_bytes = 64 << 20;
 };
 
+struct Query;  // in scan.h
+
 class Engine {
  public:
   // Fails with kNotFound if there is no store.
@@ -77,6 +79,13 @@ class Engine {
   absl::StatusOr<SelectedProfile> ProfileOf(const Selection& selection,
                                             const ProfileOptions& options = {},
                                             const std::stop_token& stop = {});
+
+  // For a query of one's own. `request` tells it from others in the cache, which Scan does not use.
+  absl::StatusOr<Rows> Find(const Selection& selection, absl::string_view request,
+                            absl::FunctionRef<absl::StatusOr<Rows>(const Query&)> find,
+                            const std::stop_token& stop = {});
+  absl::Status Scan(const Selection& selection, absl::FunctionRef<absl::Status(const Query&)> scan,
+                    const std::stop_token& stop = {});
 
   // Runs one SELECT on the views in a job, which can read the store's tables and nothing else.
   absl::StatusOr<SqlResult> Sql(JobRunner& runner, const std::string& sql,

@@ -1,0 +1,1 @@
+wideprof_library(fleet_insight wideprof_fleet_query wideprof_analysis)
