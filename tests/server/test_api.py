@@ -151,7 +151,7 @@ def test_an_empty_store_has_empty_answers_and_an_absent_one_is_refused(tmp_path)
     run(FLEET, "ingest", "--store", tmp_path)
     with serving(tmp_path) as server:
         assert server.get("meta")["last"] is None
-        for route in "breakdown", "top", "hosts":
+        for route in "breakdown", "top", "hosts", "cpi":
             assert server.get(route)["rows"] == []
         assert server.get("callgraph")["nodes"] == server.get("function", name="f")["sources"] == []
         for path in api("graph"), *(api("download", format=f) for f in ("pprof", "folded", "csv")):

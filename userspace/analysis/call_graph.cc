@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "absl/container/flat_hash_map.h"
+#include "absl/container/flat_hash_set.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/match.h"
 #include "absl/strings/str_cat.h"
@@ -89,7 +90,10 @@ CallNode NodeOf(const TopRow& row) {
 
 // By totals alone, the long chain from the entry point would crowd out where the time is spent.
 // So rows are taken in turn by self and by total.
-std::vector<uint32_t> RowsThatMatter(const std::vector<TopRow>& rows, double least, size_t limit) {
+std::vector<uint32_t> RowsThatMatter(const auto& rows, uint64_t whole,
+                                     const CallGraphLimits& limits) {
+  const double least = limits.least_node_share * whole;
+  size_t limit = limits.max_nodes;
   std::vector<uint32_t> by_total;
   for (uint32_t i = 0; i < rows.size(); ++i) {
     if (rows[i].total != 0 && rows[i].total >= least) by_total.push_back(i);
@@ -151,23 +155,36 @@ CallGraph PrunedCallGraph(const Profile& profile, const CallGraphLimits& limits)
   for (const TopRow& row : rows) graph.whole += row.self;
   std::vector<char> kept(rows.size());
   std::vector<uint32_t> node_of_row(rows.size());
-  for (const uint32_t row :
-       RowsThatMatter(rows, limits.least_node_share * graph.whole, limits.max_nodes)) {
+  for (const uint32_t row : RowsThatMatter(rows, graph.whole, limits)) {
     kept[row] = true;
     node_of_row[row] = graph.nodes.size();
     graph.nodes.push_back(NodeOf(rows[row]));
   }
-  std::vector<char> has_caller(graph.nodes.size());
-  for (CallGraph::Edge edge : SumCalls(profile, keys, kept, kNone)) {
-    edge.caller = node_of_row[edge.caller];
-    edge.callee = node_of_row[edge.callee];
-    const bool holds = edge.caller != edge.callee && !std::exchange(has_caller[edge.callee], true);
-    if (holds || (graph.edges.size() < limits.max_edges &&
-                  edge.weight >= limits.least_edge_share * graph.whole)) {
-      graph.edges.push_back(edge);
-    }
+  const std::vector<CallGraph::Edge> edges = SumCalls(profile, keys, kept, kNone);
+  for (const size_t chosen : EdgesThatMatter(edges, graph.whole, limits)) {
+    const auto& [caller, callee, weight, indirect] = edges[chosen];
+    graph.edges.push_back({node_of_row[caller], node_of_row[callee], weight, indirect});
   }
   return graph;
+}
+
+std::vector<uint32_t> NodesThatMatter(const std::vector<CallNode>& nodes, uint64_t whole,
+                                      const CallGraphLimits& limits) {
+  return RowsThatMatter(nodes, whole, limits);
+}
+
+std::vector<size_t> EdgesThatMatter(const std::vector<CallGraph::Edge>& edges, uint64_t whole,
+                                    const CallGraphLimits& limits) {
+  std::vector<size_t> chosen;
+  absl::flat_hash_set<uint32_t> called;
+  for (size_t i = 0; i < edges.size(); ++i) {
+    const CallGraph::Edge& edge = edges[i];
+    const bool holds = edge.caller != edge.callee && called.insert(edge.callee).second;
+    if (holds ||
+        (chosen.size() < limits.max_edges && edge.weight >= limits.least_edge_share * whole))
+      chosen.push_back(i);
+  }
+  return chosen;
 }
 
 }  // namespace wideprof

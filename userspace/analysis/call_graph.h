@@ -60,4 +60,10 @@ struct CallGraph {
 // whatever the limits on edges, so that no part of the graph floats.
 CallGraph PrunedCallGraph(const Profile& profile, const CallGraphLimits& limits = {});
 
+// Its two choices, as indexes, for a caller that sums by itself. `edges` have the heaviest first.
+std::vector<uint32_t> NodesThatMatter(const std::vector<CallNode>& nodes, uint64_t whole,
+                                      const CallGraphLimits& limits);
+std::vector<size_t> EdgesThatMatter(const std::vector<CallGraph::Edge>& edges, uint64_t whole,
+                                    const CallGraphLimits& limits);
+
 }  // namespace wideprof

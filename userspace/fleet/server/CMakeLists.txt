@@ -1,3 +1,3 @@
 wideprof_library(fleet_server wideprof_fleet_bundle wideprof_fleet_config wideprof_fleet_ingest
-  wideprof_fleet_listener wideprof_fleet_query wideprof_analysis wideprof_folded wideprof_html
+  wideprof_fleet_listener wideprof_fleet_insight wideprof_analysis wideprof_folded wideprof_html
   wideprof_pprof wideprof_symbolize)

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "userspace/fleet/config/serve_config.h"
+#include "userspace/fleet/insight/question.h"
 #include "userspace/fleet/listener/listener.h"
 #include "userspace/fleet/query/engine.h"
 #include "userspace/fleet/server/renamer.h"
@@ -33,6 +34,10 @@ struct Call {
   // A parameter from `least` to `most`.
   absl::StatusOr<double> Number(absl::string_view name, double least, double most,
                                 double absent) const;
+  // For the errors of shares of `all`.
+  absl::StatusOr<Whole> WholeOf(const Selection& selection, const Amount& all) const {
+    return Whole::Of({.engine = engine(), .runner = site.runner, .stop = stop}, selection, all);
+  }
   Engine& engine() const { return *site.engine; }
 
   Site& site;
@@ -47,6 +52,7 @@ HttpResponse Content(absl::string_view type, std::string body);
 // `file_name` must need no quoting.
 HttpResponse Attachment(absl::string_view file_name, absl::string_view type, std::string body);
 
+inline constexpr size_t kMaxRows = 10'000;
 inline constexpr char kCsvType[] = "text/csv; charset=utf-8";
 
 }  // namespace wideprof::fleet

@@ -3,8 +3,8 @@
 #include <map>
 
 #include "absl/strings/numbers.h"
-#include "userspace/analysis/call_graph.h"
 #include "userspace/base/text.h"
+#include "userspace/fleet/server/calls.h"
 #include "userspace/fleet/server/json.h"
 #include "userspace/fleet/server/routes.h"
 #include "userspace/symbolize/source_files.h"
@@ -89,32 +89,33 @@ Json Annotate(const SymbolStore& symbols, SampledSource source) {
           {"missing", text.ok() ? Json() : Json(std::string(text.status().message()))}};
 }
 
-Json JsonOfCalls(absl::Span<const Neighbours::Call> calls) {
+// The `other` ends of the calls whose `own` end is the function.
+Json JsonOfCalls(const Calls& calls, std::string Calls::Edge::* own,
+                 std::string Calls::Edge::* other) {
   Json json = Json::array();
-  for (const Neighbours::Call& call : calls.subspan(0, kMaxCalls))
-    json.push_back({{"name", call.name}, {"value", call.weight}});
+  for (const Calls::Edge& edge : calls.edges) {
+    if (edge.*own == calls.functions[0].name && json.size() < kMaxCalls)
+      json.push_back({{"name", edge.*other}, {"value", edge.value}});
+  }
   return json;
 }
 
 }  // namespace
 
 Reply GetFunction(const Call& call) {
-  ASSIGN_OR_RETURN(Selection selection, call.Selected());
+  ASSIGN_OR_RETURN(const Selection selection, call.Selected());
   const std::string name(call.request.Parameter("name"));
   if (name.empty()) return absl::InvalidArgumentError("name the function with name=NAME");
   ASSIGN_OR_RETURN(const Rows lines,
                    call.engine().TopLines(selection, {kMaxSampledLines, true, name}, call.stop));
-  selection.filters.push_back({"stack", {name}});
-  ASSIGN_OR_RETURN(const SelectedProfile selected,
-                   call.engine().ProfileOf(selection, {}, call.stop));
-  const Neighbours found = CallersAndCallees(selected.profile, name);
+  ASSIGN_OR_RETURN(const Calls calls, CallsAround(call.engine(), selection, name, call.stop));
   Json answer = JsonOf(lines.unit, lines.all);
   answer.update({{"name", name},
-                 {"binary", found.function.binary},
-                 {"self", found.function.self},
-                 {"total", found.function.total},
-                 {"callers", JsonOfCalls(found.callers)},
-                 {"callees", JsonOfCalls(found.callees)},
+                 {"binary", calls.functions[0].binary},
+                 {"self", calls.functions[0].self},
+                 {"total", calls.functions[0].total},
+                 {"callers", JsonOfCalls(calls, &Calls::Edge::callee, &Calls::Edge::caller)},
+                 {"callees", JsonOfCalls(calls, &Calls::Edge::caller, &Calls::Edge::callee)},
                  {"sources", Json::array()}});
   for (SampledSource& source : GroupBySource(lines))
     answer["sources"].push_back(Annotate(call.site.symbols, std::move(source)));

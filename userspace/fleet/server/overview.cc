@@ -1,8 +1,8 @@
-// What a store has, and how a selection divides by a dimension, by time and by function.
+// What a store has, and how a selection divides by a dimension and by time.
 #include <algorithm>
-#include <cmath>
 
 #include "absl/container/flat_hash_map.h"
+#include "userspace/fleet/insight/example_sql.h"
 #include "userspace/fleet/query/dimension.h"
 #include "userspace/fleet/server/json.h"
 #include "userspace/fleet/server/routes.h"
@@ -10,17 +10,9 @@
 namespace wideprof::fleet {
 namespace {
 
-constexpr size_t kMaxRows = 10'000;
 constexpr size_t kChartedRows = 8;
 constexpr int64_t kMaxSteps = 200;
 constexpr int64_t kLongestWindowS = 60;  // a longer dump is stored by the minute
-
-// Half the width of the 95% confidence interval of a share.
-double ErrorOfShare(const Amount& part, const Amount& all) {
-  if (all.value <= 0 || part.samples == 0) return 0;
-  const double share = part.value / all.value;
-  return 1.96 * share * std::sqrt(std::max(0.0, 1 - share) / part.samples);
-}
 
 // How far apart a host's dumps usually are, up to `last_s`. In finer steps a chart is all gaps.
 absl::StatusOr<int64_t> UsualWindowS(const Call& call, const Selection& selection, int64_t last_s) {
@@ -129,6 +121,7 @@ Reply GetMeta(const Call& call) {
   }
   const auto time = [&](int64_t ns) { return events.empty() ? Json() : Json(ns / kSecondNs); };
   Json queries = Json::array();
+  for (const auto& [name, sql] : SqlExamples()) queries.push_back({{"name", name}, {"sql", sql}});
   return JsonContent({{"events", events},
                       {"dimensions", dimensions},
                       {"campaigns", contents.campaigns},
@@ -143,6 +136,7 @@ Reply GetBreakdown(const Call& call) {
   const absl::string_view asked = call.request.Parameter("by");
   const std::string by = EngineDimension(asked.empty() ? "service" : asked);
   ASSIGN_OR_RETURN(const Rows groups, call.engine().Totals(selection, {{by}, 0, limit}, call.stop));
+  ASSIGN_OR_RETURN(const Whole whole, call.WholeOf(selection, groups.all));
   Json answer = JsonOf(groups.unit, groups.all);
   answer["groups"] = groups.distinct;
   Json& rows = answer["rows"] = Json::array();
@@ -150,33 +144,11 @@ Reply GetBreakdown(const Call& call) {
     rows.push_back({{"key", row.keys[0]},
                     {"value", row.self.value},
                     {"samples", row.self.samples},
-                    {"error", ErrorOfShare(row.self, groups.all)},
+                    {"error", whole.ErrorOf(row.self)},
                     {"first", nullptr},
                     {"last", nullptr}});
   }
   RETURN_IF_ERROR(AddChart(call, selection, by, groups, answer));
-  return JsonContent(answer);
-}
-
-Reply GetTop(const Call& call) {
-  ASSIGN_OR_RETURN(const Selection selection, call.Selected());
-  ASSIGN_OR_RETURN(const size_t limit, call.Number("limit", 1, kMaxRows, 200));
-  const absl::string_view sort = call.request.Parameter("sort");
-  if (!sort.empty() && sort != "self" && sort != "total")
-    return absl::InvalidArgumentError("sort takes self or total");
-  ASSIGN_OR_RETURN(const Rows top,
-                   call.engine().TopFunctions(selection, {limit, sort == "total"}, call.stop));
-  Json answer = JsonOf(top.unit, top.all);
-  answer["functions"] = top.distinct;
-  Json& rows = answer["rows"] = Json::array();
-  for (const Row& row : top.rows) {
-    rows.push_back({{"name", row.keys[0]},
-                    {"binary", row.keys[1]},
-                    {"self", row.self.value},
-                    {"total", row.total.value},
-                    {"samples", row.self.samples},
-                    {"error", ErrorOfShare(row.self, top.all)}});
-  }
   return JsonContent(answer);
 }
 

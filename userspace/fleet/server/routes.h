@@ -10,15 +10,22 @@ using Reply = absl::StatusOr<HttpResponse>;
 // overview.cc
 Reply GetMeta(const Call& call);
 Reply GetBreakdown(const Call& call);
+
+// top.cc
 Reply GetTop(const Call& call);
 
 // stacks.cc
 Reply GetGraph(const Call& call);
-Reply GetCallGraph(const Call& call);
 Reply GetDownload(const Call& call);
+
+// call_graph.cc
+Reply GetCallGraph(const Call& call);
 
 // function.cc
 Reply GetFunction(const Call& call);
+
+// cpi.cc
+Reply GetCpi(const Call& call);
 
 // hosts.cc
 Reply GetHosts(const Call& call);

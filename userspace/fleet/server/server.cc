@@ -40,6 +40,7 @@ constexpr Route kRoutes[] = {
     {"GET", "/api/v1/callgraph", Right::kView, GetCallGraph},
     {"GET", "/api/v1/function", Right::kView, GetFunction},
     {"GET", "/api/v1/download", Right::kView, GetDownload},
+    {"GET", "/api/v1/cpi", Right::kView, GetCpi},
     {"GET", "/api/v1/hosts", Right::kView, GetHosts},
     {"POST", "/api/v1/query", Right::kSql, PostQuery},
     {"POST", "/api/v1/symbols", Right::kUpload, nullptr, BeginSymbols},

@@ -1,13 +1,13 @@
-// A selection's stacks: for the flame graph, as a call graph, and as files.
+// A selection's stacks: for the flame graph, and as files.
 #include "absl/cleanup/cleanup.h"
 #include "absl/strings/ascii.h"
 #include "absl/strings/str_format.h"
 #include "exporters/folded/folded.h"
 #include "exporters/html/graph_data.h"
 #include "exporters/pprof/writer.h"
-#include "userspace/analysis/call_graph.h"
+#include "userspace/base/text.h"
 #include "userspace/base/units.h"
-#include "userspace/fleet/server/json.h"
+#include "userspace/fleet/insight/code_kinds.h"
 #include "userspace/fleet/server/routes.h"
 
 namespace wideprof::fleet {
@@ -43,7 +43,7 @@ std::vector<std::string> NoticesOf(const SelectedProfile& selected) {
     const double percent = 100.0 * sample.weight / selected.all.value;
     if (name == kOther) {
       folded += percent;
-    } else if (name.starts_with('[') && profile.binaries[leaf.binary].kind == Binary::Kind::kFile) {
+    } else if (IsUnnamed(name)) {
       unnamed += percent;
     }
   }
@@ -60,6 +60,14 @@ std::vector<std::string> NoticesOf(const SelectedProfile& selected) {
         unnamed));
   }
   return notices;
+}
+
+// Their offsets mean nothing in another build, so each would look like a change.
+void JoinUnnamed(Profile& profile) {
+  for (Frame& frame : profile.frames) {
+    std::string& name = frame.locations[0].function;
+    if (IsUnnamed(name)) name = NameOfUnnamed(BaseName(profile.binaries[frame.binary].path));
+  }
 }
 
 absl::StatusOr<std::string> TopTableCsv(const Call& call, const Selection& selection) {
@@ -94,7 +102,7 @@ absl::StatusOr<std::string> FoldedText(const Call& call, const Profile& profile)
 
 Reply GetGraph(const Call& call) {
   ASSIGN_OR_RETURN(const Selection selection, call.Selected());
-  ASSIGN_OR_RETURN(const SelectedProfile selected, ProfileToDraw(call, selection));
+  ASSIGN_OR_RETURN(SelectedProfile selected, ProfileToDraw(call, selection));
   GraphInput input = {.profile = &selected.profile, .notices = NoticesOf(selected)};
   SelectedProfile baseline;
   if (call.request.Parameter("compare") == "1") {
@@ -103,27 +111,13 @@ Reply GetGraph(const Call& call) {
     input.baseline = &baseline.profile;
     for (const std::string& notice : NoticesOf(baseline))
       input.notices.push_back("Baseline: " + notice);
+    JoinUnnamed(baseline.profile);
+    JoinUnnamed(selected.profile);
   }
   HttpResponse response = Content(api::kBinaryType, EncodeGraphData(input));
   if (std::max(selected.all.samples, baseline.all.samples) > kMaxSamplesDrawnWhole)
     response.headers.emplace_back("Wideprof-Pruned", "1");
   return response;
-}
-
-Reply GetCallGraph(const Call& call) {
-  ASSIGN_OR_RETURN(const Selection selection, call.Selected());
-  ASSIGN_OR_RETURN(const SelectedProfile selected, ProfileToDraw(call, selection));
-  const CallGraph graph = PrunedCallGraph(selected.profile);
-  Json answer = JsonOf(selected.profile.header.events[0].unit, selected.all);
-  answer["nodes"] = answer["edges"] = Json::array();
-  for (const auto& [name, binary, self, total] : graph.nodes)
-    answer["nodes"].push_back(
-        {{"name", name}, {"binary", binary}, {"self", self}, {"total", total}});
-  for (const auto& [caller, callee, value, indirect] : graph.edges) {
-    answer["edges"].push_back(
-        {{"caller", caller}, {"callee", callee}, {"value", value}, {"indirect", indirect}});
-  }
-  return JsonContent(answer);
 }
 
 Reply GetDownload(const Call& call) {
