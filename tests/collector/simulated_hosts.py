@@ -125,7 +125,8 @@ class SimulatedFleet:
     def start(self, host: SimulatedHost, certificate: str = "host") -> SimulatedHost:
         if certificate not in self._contexts:
             context = self._contexts[certificate] = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-            context.load_cert_chain(*(self._keys / f"{certificate}.{e}" for e in ("pem", "key")))
+            stem = self._keys / certificate
+            context.load_cert_chain(f"{stem}.pem", f"{stem}.key")
 
         async def serve(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
             with contextlib.closing(writer):

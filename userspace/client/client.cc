@@ -194,6 +194,7 @@ void Client::Transfer::Aim(const std::string& method, const std::string& url,
   set(CURLOPT_PROTOCOLS_STR, "https");
   set(CURLOPT_SSLVERSION, long{CURL_SSLVERSION_TLSv1_2});
   set(CURLOPT_TCP_KEEPALIVE, 1L);
+  set(CURLOPT_BUFFERSIZE, 128L << 10);
   set_text(CURLOPT_CAINFO, credentials.ca);
   const auto set_pem = [&](CURLoption option, const std::string& pem) {
     curl_blob blob = {const_cast<char*>(pem.data()), pem.size(), CURL_BLOB_COPY};
@@ -290,6 +291,8 @@ absl::Status Client::Transfer::Outcome(int http_status) const {
 }
 
 void Client::Transfer::Deliver() {
+  // With hundreds of transfers, most have had nothing since the last turn.
+  if (!result_ && bytes_.empty() && (has_begun_ || !has_headers_)) return;
   if (RetryIfQueueIsFull()) return;
   long http_status = 0;
   if (has_headers_) CURL_(curl_easy_getinfo)(curl_, CURLINFO_RESPONSE_CODE, &http_status);

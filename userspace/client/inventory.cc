@@ -37,7 +37,7 @@ class HostList {
     if (is_new) hosts_.push_back({std::string(target), url});
     Labels& kept = hosts_[place->second].labels;
     for (const auto& [name, value] : labels) {
-      label_bytes_ += 2 * sizeof name + name.size() + value.size();
+      label_bytes_ += sizeof(Labels::value_type) + name.size() + value.size();
       if (!absl::StartsWith(name, "__") && !value.empty()) kept.emplace(name, value);
     }
     if (kept.size() > kMaxLabels) return Refuse("a host may have ", kMaxLabels, " labels");

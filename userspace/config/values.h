@@ -20,7 +20,7 @@ absl::Status Wrong(const auto&... words) {
 
 // These two turn a function from text to a StatusOr into a ConfigSection::TextParser.
 auto Into(auto& value, auto parse) {
-  return [&value, parse](const std::string& text) -> absl::Status {
+  return [&value, parse = std::move(parse)](const std::string& text) -> absl::Status {
     ASSIGN_OR_RETURN(value, parse(text));
     return absl::OkStatus();
   };

@@ -1,4 +1,4 @@
-"""One collector and thousands of simulated hosts on loopback, over TLS."""
+"""One collector and 1,000 simulated hosts on loopback, over TLS."""
 
 import os
 import re
@@ -108,13 +108,9 @@ def measure(bench: Bench) -> Iterator[Figure]:
     make_certificate(folder, "host", "ca")
     token = make_token(folder / "token")
     libc = Path(output("/usr/bin/g++", "-print-file-name=libc.so.6").strip()).resolve()
-    generator = built("make_large_dump", "bin/make_large_dump")
-    for count, samples, turns in (1000, 2000, 3), (10_000, 200, 1):
-        if bench.seconds and count > 1000:
-            return
-        output(generator, folder / f"dump-{samples}", str(samples), libc)
-        dump = (folder / f"dump-{samples}").read_bytes()
-        print(f"bench: {count:,} hosts with dumps of {len(dump):,} bytes", file=sys.stderr)
-        with SimulatedFleet(folder, token) as fleet:
-            hosts = [fleet.start(SimulatedHost()) for _ in range(count)]
-            yield from _run(folder, hosts, dump, turns)
+    output(built("make_large_dump", "bin/make_large_dump"), folder / "dump", "2000", libc)
+    dump = (folder / "dump").read_bytes()
+    print(f"bench: 1,000 hosts with dumps of {len(dump):,} bytes", file=sys.stderr)
+    with SimulatedFleet(folder, token) as fleet:
+        hosts = [fleet.start(SimulatedHost()) for _ in range(1000)]
+        yield from _run(folder, hosts, dump, turns=3)

@@ -56,6 +56,7 @@ class Simulation {
 
   std::vector<Candidate> Candidates() const {
     std::vector<Candidate> all;
+    all.reserve(hosts.size());
     for (const SimulatedHost& host : hosts) all.push_back({host.url, host.failures, &host.labels});
     return all;
   }
