@@ -1,12 +1,10 @@
 #include <algorithm>
 #include <array>
-#include <map>
 
-#include "absl/container/flat_hash_map.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "userspace/base/units.h"
-#include "userspace/fleet/insight/code_kinds.h"
+#include "userspace/fleet/insight/function_changes.h"
 #include "userspace/fleet/insight/question.h"
 #include "userspace/fleet/insight/versions.h"
 
@@ -57,36 +55,6 @@ absl::Status NoRelease(const std::vector<VersionHistory>& histories) {
   return absl::NotFoundError("no service has that pair of versions: " + List(known));
 }
 
-struct Change {
-  std::string binary;
-  std::array<Amount, 2> amounts;
-  ShareChange share;
-};
-using Changes = std::map<std::pair<std::string, std::string>, Change>;
-
-// A binary that only one version has may have been renamed, so its functions match by name alone.
-Changes Match(const std::array<Rows, 2>& tops, bool by_total) {
-  absl::flat_hash_map<absl::string_view, int> sides_of_binary;
-  for (const int side : {0, 1}) {
-    for (const Row& row : tops[side].rows) sides_of_binary[row.keys[1]] |= 1 << side;
-  }
-  Changes changes;
-  for (const int side : {0, 1}) {
-    for (const Row& row : tops[side].rows) {
-      const std::string& binary = row.keys[1];
-      const bool is_unnamed = IsUnnamed(row.keys[0], binary);
-      const Amount& amount = by_total ? row.total : row.self;
-      // Unnamed functions call each other, so their totals have no sum.
-      if (amount.samples == 0 || (is_unnamed && by_total)) continue;
-      Change& change = changes[{is_unnamed ? NameOfUnnamed(binary) : row.keys[0],
-                                sides_of_binary[binary] == 3 ? binary : ""}];
-      change.binary = binary;
-      change.amounts[side] += amount;
-    }
-  }
-  return changes;
-}
-
 absl::Status Compare(const Question& question, const Release& release, Answer& answer) {
   std::array<Rows, 2> tops;
   std::array<Whole, 2> wholes;
@@ -97,31 +65,23 @@ absl::Status Compare(const Question& question, const Release& release, Answer& a
                      question.engine.TopFunctions(selection, {SIZE_MAX}, question.stop));
     ASSIGN_OR_RETURN(wholes[side], Whole::Of(question, selection, tops[side].all));
   }
-  Changes changes = Match(tops, question.options.by_total);
-  const double deviations = NoiseDeviations(changes.size());
-  std::vector<const Changes::value_type*> order;
+  const bool by_total = question.options.by_total;
   size_t significant = 0;
-  for (auto& entry : changes) {
-    Change& change = entry.second;
-    change.share = CompareShares(wholes[0].PartOf(change.amounts[0]),
-                                 wholes[1].PartOf(change.amounts[1]), deviations);
-    significant += change.share.significant();
-    order.push_back(&entry);
-  }
-  std::ranges::stable_sort(order, {}, [](const auto* entry) {
-    return std::pair(!entry->second.share.significant(), -std::abs(entry->second.share.change()));
-  });
-  for (const auto* entry : order) {
-    const auto& [binary, amounts, share] = entry->second;
+  for (const FunctionChange& change : CompareFunctions(tops, wholes, by_total)) {
+    const auto& [before, after] = change.sides;
+    const ShareChange& share = by_total ? change.total : change.self;
+    const auto samples = [&](const Row& row) { return (by_total ? row.total : row.self).samples; };
+    if (samples(before) + samples(after) == 0 || (by_total && change.is_unnamed)) continue;
+    significant += share.significant();
     answer.rows.push_back({share.change(), share.noise, share.significant(), share.before,
-                           share.after, amounts[0].samples, amounts[1].samples, entry->first.first,
-                           binary});
+                           share.after, samples(before), samples(after), after.keys[0],
+                           after.keys[1]});
   }
   answer.summary = absl::StrCat(release.application.Name(), " from ", release.versions[0], " (",
                                 DescribeSamples(tops[0].all, question.selection), ") to ",
                                 release.versions[1], " (", FormatCount(tops[1].all.samples),
                                 "): ", FormatCountOf(significant, "function"), " of ",
-                                FormatCount(changes.size()), " changed by more than noise");
+                                FormatCount(answer.rows.size()), " changed by more than noise");
   return absl::OkStatus();
 }
 

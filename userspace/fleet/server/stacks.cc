@@ -43,7 +43,7 @@ std::vector<std::string> NoticesOf(const SelectedProfile& selected) {
     const double percent = 100.0 * sample.weight / selected.all.value;
     if (name == kOther) {
       folded += percent;
-    } else if (IsUnnamed(name)) {
+    } else if (IsUnnamed(name, profile.binaries[leaf.binary].path)) {
       unnamed += percent;
     }
   }
@@ -66,7 +66,8 @@ std::vector<std::string> NoticesOf(const SelectedProfile& selected) {
 void JoinUnnamed(Profile& profile) {
   for (Frame& frame : profile.frames) {
     std::string& name = frame.locations[0].function;
-    if (IsUnnamed(name)) name = NameOfUnnamed(BaseName(profile.binaries[frame.binary].path));
+    const std::string& binary = profile.binaries[frame.binary].path;
+    if (IsUnnamed(name, binary)) name = NameOfUnnamed(binary);
   }
 }
 

@@ -1,9 +1,7 @@
 // The functions of a selection, or of two side by side. Unlike a large graph, it is exact.
-#include <algorithm>
 #include <array>
 
-#include "absl/container/flat_hash_map.h"
-#include "userspace/fleet/insight/code_kinds.h"
+#include "userspace/fleet/insight/function_changes.h"
 #include "userspace/fleet/server/json.h"
 #include "userspace/fleet/server/routes.h"
 
@@ -27,35 +25,6 @@ Json JsonOfChange(const ShareChange& change) {
           {"significant", change.significant()}};
 }
 
-struct Compared {
-  std::array<Row, 2> sides;  // before and after; only the second has keys
-  ShareChange self;
-  ShareChange total;
-};
-
-// By name alone, since builds differ. A binary's unnamed functions are one.
-std::vector<Compared> Match(const std::array<Rows, 2>& tops) {
-  absl::flat_hash_map<std::string, size_t> indexes;
-  std::vector<Compared> matched;
-  for (const int side : {1, 0}) {
-    for (const Row& row : tops[side].rows) {
-      const std::string name = IsUnnamed(row.keys[0]) ? NameOfUnnamed(row.keys[1]) : row.keys[0];
-      const auto [entry, added] = indexes.try_emplace(name, matched.size());
-      if (added) matched.emplace_back().sides[1].keys = {name, row.keys[1]};
-      Row& sum = matched[entry->second].sides[side];
-      sum.self += row.self;
-      // Unnamed functions call each other, so their totals have no sum, but only a least value.
-      if (!IsUnnamed(row.keys[0])) {
-        sum.total += row.total;
-      } else {
-        sum.total = std::ranges::max({sum.total, row.total, sum.self}, {}, &Amount::value);
-      }
-      sum.total = std::ranges::min(sum.total, tops[side].all, {}, &Amount::value);
-    }
-  }
-  return matched;
-}
-
 Reply Compare(const Call& call, size_t limit, bool by_total) {
   std::array<Rows, 2> tops;
   std::array<Whole, 2> wholes;
@@ -64,30 +33,15 @@ Reply Compare(const Call& call, size_t limit, bool by_total) {
     ASSIGN_OR_RETURN(tops[side], call.engine().TopFunctions(selection, {SIZE_MAX}, call.stop));
     ASSIGN_OR_RETURN(wholes[side], call.WholeOf(selection, tops[side].all));
   }
-  std::vector<Compared> matched = Match(tops);
-  const double deviations = NoiseDeviations(matched.size());
-  std::vector<const Compared*> order;
-  for (Compared& each : matched) {
-    const auto compare = [&](Amount Row::* amount) {
-      return CompareShares(wholes[0].PartOf(each.sides[0].*amount),
-                           wholes[1].PartOf(each.sides[1].*amount), deviations);
-    };
-    each.self = compare(&Row::self);
-    each.total = compare(&Row::total);
-    order.push_back(&each);
-  }
-  std::ranges::stable_sort(order, {}, [&](const Compared* each) {
-    const ShareChange& share = by_total ? each->total : each->self;
-    return std::pair(!share.significant(), -std::abs(share.change()));
-  });
+  const std::vector<FunctionChange> changes = CompareFunctions(tops, wholes, by_total);
   Json answer = JsonOf(tops[tops[1].unit.empty() ? 0 : 1].unit, tops[1].all);
   answer.update({{"base_value", tops[0].all.value},
                  {"base_samples", tops[0].all.samples},
-                 {"functions", order.size()},
+                 {"functions", changes.size()},
                  {"rows", Json::array()}});
-  for (const Compared* each : absl::MakeSpan(order).subspan(0, limit)) {
-    answer["rows"].emplace_back(JsonOfRow(each->sides[1], wholes[1]))["change"] = {
-        {"self", JsonOfChange(each->self)}, {"total", JsonOfChange(each->total)}};
+  for (const FunctionChange& each : absl::MakeSpan(changes).subspan(0, limit)) {
+    answer["rows"].emplace_back(JsonOfRow(each.sides[1], wholes[1]))["change"] = {
+        {"self", JsonOfChange(each.self)}, {"total", JsonOfChange(each.total)}};
   }
   return JsonContent(answer);
 }
