@@ -55,6 +55,7 @@ add_subdirectory(userspace/config)
 add_subdirectory(userspace/profile)
 add_subdirectory(userspace/elf)
 add_subdirectory(userspace/dwarf)
+add_subdirectory(userspace/go)
 add_subdirectory(userspace/symbol_index)
 add_subdirectory(userspace/symbolize)
 add_subdirectory(userspace/analysis)
@@ -86,4 +87,24 @@ endif()
 
 if(WIDEPROF_TESTS)
   add_subdirectory(tests)
+endif()
+
+# Parsing the common headers is a third of a cold build. A compiler cache does better without this.
+if(NOT CMAKE_CXX_COMPILER_LAUNCHER)
+  set(headers <absl/container/flat_hash_map.h> <absl/container/flat_hash_set.h>
+    <absl/container/inlined_vector.h> <absl/functional/function_ref.h> <absl/status/statusor.h>
+    <absl/strings/match.h> <absl/strings/str_cat.h> <absl/strings/str_format.h>
+    <absl/strings/str_join.h> <absl/strings/str_split.h> <absl/time/time.h> <algorithm>
+    <filesystem> <functional> <map> <mutex> <thread>)
+  list(TRANSFORM headers REPLACE "<(.*)>" "$<$<COMPILE_LANGUAGE:CXX>:<\\1$<ANGLE-R>>")
+  get_property(libraries GLOBAL PROPERTY WIDEPROF_LIBRARIES)
+  list(POP_FRONT libraries first)
+  target_precompile_headers(${first} PRIVATE ${headers})
+  foreach(target IN LISTS libraries ITEMS wideprof_command wideprof wideprofd wideprof-fleet)
+    if(TARGET ${target})
+      target_precompile_headers(${target} REUSE_FROM ${first})
+      # As the header was compiled; GCC ignores it otherwise.
+      target_compile_options(${target} PRIVATE -fPIC)
+    endif()
+  endforeach()
 endif()

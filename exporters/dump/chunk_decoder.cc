@@ -9,6 +9,13 @@
 namespace wideprof::dump {
 namespace {
 
+template <typename T>
+T Decoded(protozero::pbf_reader& field) {
+  T value;
+  Decode(field, value);
+  return value;
+}
+
 // Bounds under which sums of these times can't overflow: the year 2116, and 36 years.
 constexpr int64_t kMaxStartNs = int64_t{1} << 62;
 constexpr int64_t kMaxDurationNs = int64_t{1} << 60;
@@ -77,7 +84,7 @@ bool ChunkDecoder::Add(absl::string_view content) {
       }
       case kStrings:
         Charge(2 * sizeof(std::string));
-        Decode(field, tables_.strings.emplace_back());
+        tables_.strings.push_back(Decoded<std::string>(field));
         break;
       case kBinaries:
         AddBinary(field);
@@ -111,8 +118,14 @@ bool ChunkDecoder::Add(absl::string_view content) {
 }
 
 const std::string& ChunkDecoder::StringAt(uint64_t id) {
+  const std::string& text = SharedTextAt(id).str();
+  Charge(text.size());
+  return text;
+}
+
+const SharedText& ChunkDecoder::SharedTextAt(uint64_t id) {
   Require(id < tables_.strings.size(), "a string id is out of range");
-  Charge(tables_.strings[id].size());
+  Charge(tables_.strings[id].size() / 16);  // it takes no room, but readers will spend time on it
   return tables_.strings[id];
 }
 
@@ -178,8 +191,8 @@ void ChunkDecoder::AddFrames(protozero::pbf_reader& field) {
              columns[kLocationCount].NextBelow(kMaxLocations + 1, "a frame has too many locations");
          left > 0; --left) {
       Charge(2 * sizeof(SourceLocation));
-      frame.locations.push_back({StringAt(columns[kFunction].Next()),
-                                 StringAt(columns[kFile].Next()),
+      frame.locations.push_back({SharedTextAt(columns[kFunction].Next()),
+                                 SharedTextAt(columns[kFile].Next()),
                                  static_cast<uint32_t>(columns[kLine].Next())});
     }
   }

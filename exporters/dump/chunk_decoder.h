@@ -31,13 +31,14 @@ class ChunkDecoder {
   struct Tables {
     FrameId first_frame = 0;
     ThreadId first_thread = 0;
-    std::vector<std::string> strings = {""};
+    std::vector<SharedText> strings = {""};
     std::vector<LastStack> last_stack_of_thread;
     std::vector<uint64_t> last_offset_in_binary;
     uint64_t next_unseen_frame = 0;
   };
 
   const std::string& StringAt(uint64_t id);
+  const SharedText& SharedTextAt(uint64_t id);
   void AddBinary(protozero::pbf_reader& field);
   void AddThread(protozero::pbf_reader& field);
   void AddFrames(protozero::pbf_reader& field);

@@ -37,10 +37,12 @@ FrameId ProfileWriter::IdOf(BinaryId binary, const Frame& frame) {
     if (is_new) entry->second = writer_.AddFrame({binary, frame.offset, frame.locations});
     return entry->second;
   };
+  if (is_one_profile_) return writer_.AddFrame({binary, frame.offset, frame.locations});
   if (frame.locations.empty()) return find_or_add(unnamed_frames_, std::pair(binary, frame.offset));
   std::string key = absl::StrCat(binary, " ", frame.offset);
   for (const auto& [function, file, line] : frame.locations) {
-    absl::StrAppend(&key, " ", line, " ", function.size(), " ", file.size(), " ", function, file);
+    absl::StrAppend(&key, " ", line, " ", function.size(), " ", file.size(), " ", function.str(),
+                    file.str());
   }
   return find_or_add(named_frames_, key);
 }
@@ -91,6 +93,7 @@ absl::Status ProfileWriter::WriteWhole(const Profile& profile,
                                        absl::FunctionRef<absl::Status(absl::string_view)> write) {
   constexpr size_t kChunkBytes = 4 << 20;
   ProfileWriter writer(profile.header);
+  writer.is_one_profile_ = true;
   absl::Status status;
   writer.Add(profile, [&] {
     if (writer.pending_bytes() < kChunkBytes) return;

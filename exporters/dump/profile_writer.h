@@ -48,6 +48,7 @@ class ProfileWriter {
   DumpWriter writer_;
   const std::string kernel_build_id_;
   const bool kernel_stacks_;
+  bool is_one_profile_ = false;  // whose frames differ already
   absl::flat_hash_map<std::tuple<Binary::Kind, std::string, std::string, std::string, uint64_t>,
                       BinaryId>
       binaries_;

@@ -56,6 +56,7 @@ struct DumpWriter::State {
   // What ResetTables forgets.
   struct Tables {
     absl::flat_hash_map<std::string, uint32_t> string_ids;
+    TextNumbers shared_ids;
     std::vector<std::vector<FrameId>> last_stack_of_thread;
     std::vector<uint64_t> last_offset_in_binary;
     FrameId frame_count = 0;
@@ -69,6 +70,9 @@ struct DumpWriter::State {
     dump::Encode(writer, field, std::move(value));
   }
   uint32_t StringId(const std::string& text);
+  uint32_t StringId(const SharedText& text) {
+    return tables.shared_ids.Of(text, [&] { return StringId(text.str()); });
+  }
   size_t PendingBytes() const;
   void SealChunk();
   void SealChunkIfLarge() {

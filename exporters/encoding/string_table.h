@@ -6,6 +6,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "userspace/base/text.h"
+#include "userspace/profile/shared_text.h"
 
 namespace wideprof {
 
@@ -21,11 +22,16 @@ class StringTable {
     return entry->second;
   }
 
+  uint32_t IdOfShared(const SharedText& text) {
+    return shared_ids_.Of(text, [&] { return Id(text); });
+  }
+
   const std::string& encoded() const { return encoded_; }
 
  private:
   const uint32_t field_;
   absl::flat_hash_map<std::string, uint32_t> ids_;
+  TextNumbers shared_ids_;
   std::string encoded_;
 };
 

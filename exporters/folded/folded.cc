@@ -17,13 +17,15 @@ namespace {
 class Labels {
  public:
   explicit Labels(const Profile& profile) {
+    TextNumbers known;
     for (const Frame& frame : profile.frames) {
       const Binary& binary = profile.binaries[frame.binary];
       const char* suffix = binary.kind == Binary::Kind::kKernel ? "_[k]" : "";
       absl::InlinedVector<uint32_t, 4> keys;
       if (frame.locations.empty()) keys.push_back(Key(UnnamedLabel(binary, frame.offset), suffix));
       for (size_t i = frame.locations.size(); i-- > 0;) {
-        keys.push_back(Key(frame.locations[i].function, suffix));
+        const SharedText& name = frame.locations[i].function;
+        keys.push_back(known.Of(name, [&] { return Key(name, suffix); }, suffix[0]));
       }
       frames_.Add(keys);
     }

@@ -43,9 +43,19 @@ bool IsBlankOrComment(absl::string_view trimmed) {
          (trimmed[0] == '#' && !(absl::StrContains(trimmed, ";") && ParseLine(trimmed)));
 }
 
+// Some tools write no process. A name that has time of its own is a function.
+bool HasProcesses(absl::string_view text) {
+  for (const absl::string_view line : absl::StrSplit(text, '\n')) {
+    if (!absl::StrContains(line, ';') && !IsBlankOrComment(absl::StripAsciiWhitespace(line)))
+      return false;
+  }
+  return true;
+}
+
 class Decoder {
  public:
-  explicit Decoder(size_t bytes) : allowance_(MemoryAllowedFor(bytes)) {
+  Decoder(size_t bytes, bool has_processes)
+      : allowance_(MemoryAllowedFor(bytes)), has_processes_(has_processes) {
     profile_.header.events = {
         {.name = kEventOfUnknownKind, .unit = "count", .has_sample_counts = false}};
     profile_.totals.unsampled.resize(1);
@@ -59,11 +69,11 @@ class Decoder {
     if (line.value == 0) return nullptr;
     if (line.value > INT64_MAX - sum_) return "makes the sum of the values too large";
     sum_ += line.value;
-    const size_t semicolon = line.stack.find(';');
-    Sample sample = {.weight = line.value,
-                     .thread = ThreadOf(line.stack.substr(0, semicolon)),
-                     .count = static_cast<uint32_t>(std::min<uint64_t>(line.value, UINT32_MAX))};
-    // Some tools write no process, and then a lone name is the root function's own time.
+    const size_t semicolon = has_processes_ ? line.stack.find(';') : absl::string_view::npos;
+    Sample sample = {
+        .weight = line.value,
+        .thread = ThreadOf(has_processes_ ? line.stack.substr(0, semicolon) : "[unknown]"),
+        .count = static_cast<uint32_t>(std::min<uint64_t>(line.value, UINT32_MAX))};
     absl::string_view names = line.stack.substr(semicolon + 1);
     if (TakeMark("[truncated]", names)) {
       sample.end = StackEnd::kTruncated;
@@ -113,6 +123,7 @@ class Decoder {
   }
 
   const uint64_t allowance_;
+  const bool has_processes_;
   Profile profile_;
   StackBuilder stacks_{profile_};
   uint64_t sum_ = 0;
@@ -136,7 +147,7 @@ bool MayBeFolded(absl::string_view start, bool is_whole) {
 
 absl::StatusOr<Profile> ParseFolded(absl::string_view text, absl::string_view name) {
   absl::ConsumePrefix(&text, kByteOrderMark);
-  Decoder decoder(text.size());
+  Decoder decoder(text.size(), HasProcesses(text));
   size_t number = 0;
   for (const absl::string_view untrimmed : absl::StrSplit(text, '\n')) {
     ++number;

@@ -18,6 +18,10 @@ GraphTables::Kind GraphTables::KindOf(const Binary& binary, bool named) {
 
 FrameKeys GraphTables::FramesOf(const Profile& profile) {
   FrameKeys keys;
+  TextNumbers known;
+  const auto name = [&](const SharedText& text) {
+    return known.Of(text, [&] { return Name(text); });
+  };
   for (const Frame& frame : profile.frames) {
     const Binary& binary = profile.binaries[frame.binary];
     const uint32_t path = Name(binary.path);
@@ -29,8 +33,8 @@ FrameKeys GraphTables::FramesOf(const Profile& profile) {
     }
     for (size_t i = frame.locations.size(); i-- > 0;) {
       const SourceLocation& location = frame.locations[i];
-      const uint32_t function = Function(Name(location.function), path, kind);
-      ids.push_back(FrameIn(function, Name(location.file), location.line, !ids.empty()));
+      const uint32_t function = Function(name(location.function), path, kind);
+      ids.push_back(FrameIn(function, name(location.file), location.line, !ids.empty()));
     }
     keys.Add(ids);
   }

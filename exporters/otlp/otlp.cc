@@ -240,7 +240,7 @@ class Encoder {
   }
 
   uint32_t FunctionIndex(const SourceLocation& source) {
-    const std::pair key(strings_.Id(source.function), strings_.Id(source.file));
+    const std::pair key(strings_.IdOfShared(source.function), strings_.IdOfShared(source.file));
     const auto [entry, added] = function_ids_.try_emplace(key, function_ids_.size() + 1);
     if (added) {
       AddMessage(tables_[kFunctions], kFunctions, [&](pbf_writer& function) {

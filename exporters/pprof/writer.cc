@@ -159,8 +159,8 @@ class Encoder {
     });
   }
 
-  uint32_t FunctionId(absl::string_view name, absl::string_view file) {
-    const std::pair key(strings_.Id(name), strings_.Id(file));
+  uint32_t FunctionId(const SharedText& name, const SharedText& file) {
+    const std::pair key(strings_.IdOfShared(name), strings_.IdOfShared(file));
     const auto [entry, added] = function_ids_.try_emplace(key, function_ids_.size() + 1);
     if (added) {
       // With a system name, pprof would demangle again, and cut the parameters off.
@@ -174,7 +174,7 @@ class Encoder {
   }
 
   void AddLines(const Frame& frame, pbf_writer& location, MappingFlags& flags) {
-    const auto add = [&](absl::string_view name, absl::string_view file, uint32_t number) {
+    const auto add = [&](const SharedText& name, const SharedText& file, uint32_t number) {
       pbf_writer line(location, kLine);
       line.add_uint32(kLineFunction, FunctionId(name, file));
       if (number != 0) line.add_uint32(kLineNumber, number);

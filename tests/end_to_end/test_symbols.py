@@ -1,11 +1,14 @@
 """A stripped program is recorded and deleted, and another user names it from elsewhere."""
 
 import contextlib
+import functools
+import http.server
 import os
 import shutil
 import socket
 import subprocess
 import tempfile
+import threading
 import time
 import urllib.request
 from pathlib import Path
@@ -79,6 +82,15 @@ def test_from_the_store_alone(scene):
     expect_the_known_calls(scene.stacks("--symbols", "store"))
 
 
+def test_a_program_that_was_rebuilt_since_keeps_its_names(scene):
+    scene.record()
+    build(scene.app, "-O0")
+    scene.wideprof("export", "-o", "named.wprof")
+    scene.wideprof("export", "-o", "named.wprof", "--no-inline")
+    (scene.folder / "named.wprof.old").chmod(0o644)
+    expect_the_known_calls(scene.stacks("named.wprof.old"))
+
+
 def test_with_symbols_needs_no_other_file(scene):
     scene.record("--with-symbols")
     expect_the_known_calls(scene.stacks())
@@ -112,6 +124,25 @@ def test_from_debuginfod_alone(scene):
         expect_the_known_calls(scene.stacks(DEBUGINFOD_URLS=url))
         listing = scene.as_other_user("annotate", "Cart::Total", DEBUGINFOD_URLS=url).stdout
     assert b"Scan(*this, item);" in listing
+
+
+def test_a_file_that_debuginfod_cut_short_is_not_kept(scene):
+    content = separate(scene.app, scene.private / "debug").read_bytes()
+    scene.record()
+    served = scene.private / f"buildid/{scene.build_id}/debuginfo"
+    served.parent.mkdir(parents=True)
+    (cache := scene.folder / "cache").mkdir()
+    os.chown(cache, ALICE, ALICE)
+    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=scene.private)
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+        url = f"http://127.0.0.1:{server.server_port}"
+        served.write_bytes(content[:-100])
+        scene.stacks(DEBUGINFOD_URLS=url, XDG_CACHE_HOME=str(cache))
+        assert "it sent a file that is corrupt" in scene.notices
+        served.write_bytes(content)
+        expect_the_known_calls(scene.stacks(DEBUGINFOD_URLS=url, XDG_CACHE_HOME=str(cache)))
+        server.shutdown()
 
 
 def test_a_debuginfod_that_hangs_costs_only_what_it_was_asked_for(scene):

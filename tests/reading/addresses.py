@@ -61,7 +61,9 @@ def ask_llvm(file: Path, addresses: Sequence[int]) -> list[Answer]:
 
 def _same_function(ours: str, theirs: str) -> bool:
     # We add namespaces to a name that is not mangled, and drop a template's return type.
-    return ours == theirs or ours.endswith(f"::{theirs}") or ours.removesuffix("...") in theirs
+    if ours.endswith("..."):  # cut for its length
+        return ours[:-3] in theirs
+    return f"::{ours}".endswith(f"::{theirs}") or theirs.endswith(f" {ours}")
 
 
 def _same_file(ours: str, theirs: str) -> bool:

@@ -96,6 +96,11 @@ def test_split_units_that_are_missing_stale_or_packaged(tmp_path, version):
     assert has_inlined_calls(name(dump)[0])
 
 
+def test_no_inline_keeps_the_outer_function_and_its_line(tmp_path):
+    dump = dump_of(build(tmp_path / "app"))
+    assert name(dump, "--no-inline")[0] == [answer[-1:] for answer in name(dump)[0]]
+
+
 def test_mini_debug_info(tmp_path):
     app, mini = build(tmp_path / "app"), tmp_path / "mini"
     run("objcopy", "--strip-debug", separate(app, mini))

@@ -37,7 +37,8 @@ std::string DumpOf(const Json& dump) {
   for (const Json& binary : dump["binaries"]) writer.AddBinary({binary[0], binary[1]});
   for (const Json& described : dump["frames"]) {
     Frame frame = {described[0], described[1]};
-    for (const Json& at : described[2]) frame.locations.push_back({at[0], at[1], at[2]});
+    for (const Json& at : described[2])
+      frame.locations.push_back({at[0].get<std::string>(), at[1].get<std::string>(), at[2]});
     writer.AddFrame(frame);
   }
   for (const Json& thread : dump["threads"]) {

@@ -128,8 +128,9 @@ void JoinUnnamedOfOtherBuilds(Profile& before, Profile& after) {
 
 void SortByChange(std::vector<DiffRow>& rows, ShareChange DiffRow::* share) {
   const auto rank = [&](const DiffRow& row) {
-    return std::tuple(!(row.*share).significant(), -std::abs((row.*share).change()),
-                      absl::string_view(row.name));
+    return std::tuple(!(row.*share).significant(),
+                      !row.self.significant() && !row.total.significant(),
+                      -std::abs((row.*share).change()), absl::string_view(row.name));
   };
   std::sort(rows.begin(), rows.end(),
             [&](const DiffRow& a, const DiffRow& b) { return rank(a) < rank(b); });

@@ -47,21 +47,25 @@ FrameKeys RowsOfFrames(const Profile& profile, GroupBy by, std::vector<TopRow>& 
   const std::vector<BinaryId> first_copies = FirstCopies(profile.binaries);
   const bool by_name = by == GroupBy::kFunctionName || by == GroupBy::kBinaryName;
   RowIndex index(rows);
+  TextNumbers known;
   FrameKeys keys;
   for (const Frame& frame : profile.frames) {
     absl::InlinedVector<uint32_t, 4> found;
     const BinaryId id = first_copies[frame.binary];
     const Binary& binary = profile.binaries[id];
-    const auto add = [&](absl::string_view name) {
-      found.push_back(index.Find(by_name ? 0 : id, name,
-                                 [&] { return TopRow{std::string(name), binary.path}; }));
+    const uint32_t within = by_name ? 0 : id;
+    const auto row_of = [&](absl::string_view name) {
+      return index.Find(within, name, [&] { return TopRow{std::string(name), binary.path}; });
     };
     if (by == GroupBy::kBinary || by == GroupBy::kBinaryName) {
-      add(BaseName(binary.path));
+      found.push_back(row_of(BaseName(binary.path)));
     } else if (frame.locations.empty()) {
-      add(UnnamedLabel(binary, frame.function_offset));
+      found.push_back(row_of(UnnamedLabel(binary, frame.function_offset)));
     } else {
-      for (size_t i = frame.locations.size(); i-- > 0;) add(frame.locations[i].function);
+      for (size_t i = frame.locations.size(); i-- > 0;) {
+        const SharedText& name = frame.locations[i].function;
+        found.push_back(known.Of(name, [&] { return row_of(name); }, within));
+      }
     }
     keys.Add(found);
   }

@@ -13,19 +13,15 @@
 
 namespace wideprof {
 
-namespace {
-
-// So that `sudo wideprof record` can be followed by a plain `wideprof report`.
-void GiveToSudoCaller(const Fd& file) {
+std::optional<std::pair<uid_t, gid_t>> SudoCaller() {
   uid_t uid = 0;
   gid_t gid = 0;
   if (geteuid() == 0 && absl::SimpleAtoi(absl::NullSafeStringView(std::getenv("SUDO_UID")), &uid) &&
       absl::SimpleAtoi(absl::NullSafeStringView(std::getenv("SUDO_GID")), &gid)) {
-    std::ignore = fchown(file.get(), uid, gid);  // not every filesystem has owners
+    return std::pair(uid, gid);
   }
+  return std::nullopt;
 }
-
-}  // namespace
 
 absl::StatusOr<DumpFile> DumpFile::Create(const std::string& path) {
   DumpFile file;
@@ -52,7 +48,10 @@ absl::StatusOr<DumpFile> DumpFile::Create(const std::string& path) {
   }
   file.fd_ = *std::move(fd);
   file.is_new_ = true;
-  GiveToSudoCaller(file.fd_);
+  // So that `sudo wideprof record` can be followed by a plain `wideprof report`. Not every
+  // filesystem has owners.
+  if (const auto caller = SudoCaller())
+    std::ignore = fchown(file.fd_.get(), caller->first, caller->second);
   return file;
 }
 

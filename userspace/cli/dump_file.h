@@ -1,12 +1,19 @@
 // The file that `record` writes.
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstdint>
+#include <optional>
 #include <string>
+#include <utility>
 
 #include "userspace/base/file.h"
 
 namespace wideprof {
+
+// Who ran us through sudo, if we are root.
+std::optional<std::pair<uid_t, gid_t>> SudoCaller();
 
 class DumpFile {
  public:

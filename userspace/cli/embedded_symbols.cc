@@ -19,11 +19,12 @@ absl::Status CheckCanEmbedSymbols(const std::string& path) {
       "--with-symbols needs a file. For a pipe, add: | wideprof export - -f wprof");
 }
 
-absl::Status EmbedSymbols(const std::string& path, bool is_quiet) {
+absl::Status EmbedSymbols(const std::string& path, const std::vector<std::string>& symbol_folders,
+                          bool is_quiet) {
   ASSIGN_OR_RETURN(const auto runner, JobRunner::Start());
   ASSIGN_OR_RETURN(Dump dump, ReadDump(path));
-  ASSIGN_OR_RETURN(const auto missing,
-                   NameFramesWithProgress(SymbolSourcesWith({}), *runner, dump.profile));
+  ASSIGN_OR_RETURN(const auto missing, NameFramesWithProgress(SymbolSourcesWith(symbol_folders),
+                                                              *runner, dump.profile));
   for (const std::string& notice : missing) PrintNotice(notice);
   const std::string staged = absl::StrCat(path, ".", getpid(), ".new");
   ASSIGN_OR_RETURN(DumpFile file, DumpFile::Create(staged));

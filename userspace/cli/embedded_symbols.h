@@ -2,6 +2,7 @@
 #pragma once
 
 #include <string>
+#include <vector>
 
 #include "userspace/base/status.h"
 
@@ -11,6 +12,7 @@ namespace wideprof {
 absl::Status CheckCanEmbedSymbols(const std::string& path);
 
 // Replaces the dump at once, or leaves it as it was. Prints notices.
-absl::Status EmbedSymbols(const std::string& path, bool is_quiet);
+absl::Status EmbedSymbols(const std::string& path, const std::vector<std::string>& symbol_folders,
+                          bool is_quiet);
 
 }  // namespace wideprof

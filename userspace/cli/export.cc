@@ -112,8 +112,9 @@ class ExportCommand : public Command {
           absl::StrCat(format.name, " is not for a terminal: name a file with -o"));
     }
     ASSIGN_OR_RETURN(const LoadedProfile loaded, (input_.*format.load)());
-    RETURN_IF_ERROR(
-        WriteOutput(output_, [&](WritePiece write) { return format.write(loaded, write); }));
+    RETURN_IF_ERROR(WriteOutput(
+        output_, [&](WritePiece write) { return format.write(loaded, write); },
+        /*is_dump=*/format.write == ExportDump));
     return 0;
   }
 

@@ -16,8 +16,9 @@ using WritePiece = absl::FunctionRef<absl::Status(absl::string_view)>;
 absl::Status CheckOutputIsNoInput(const std::string& output,
                                   const std::vector<std::string>& inputs);
 
-// Writes what `produce` gives to the file `output`, or to stdout for "-".
+// Writes what `produce` gives to the file `output`, or to stdout for "-". A dump is private, and
+// one that is there already is kept, as by `record`.
 absl::Status WriteOutput(const std::string& output,
-                         absl::FunctionRef<absl::Status(WritePiece)> produce);
+                         absl::FunctionRef<absl::Status(WritePiece)> produce, bool is_dump = false);
 
 }  // namespace wideprof

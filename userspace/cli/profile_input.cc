@@ -118,6 +118,8 @@ std::vector<Flag> ProfileInput::FlagsAnd(std::vector<Flag> own) {
            "Only from this time: 10s (after the start), -5s (before the end), 02:30, RFC 3339",
            &from_},
           {"--to", "TIME", "Only before this time", &to_},
+          {"--no-inline", "", "Count an inlined call as part of the function that holds it",
+           &no_inline_},
           {"--symbols", "DIR",
            "A symbol store, or a folder of binaries and debug files; may be repeated (default: "
            "$WIDEPROF_SYMBOLS)",
@@ -206,8 +208,15 @@ absl::StatusOr<LoadedProfile> ProfileInput::LoadWithNames(const std::vector<std:
         absl::StrCat(loaded.has_foreign_file ? "" : "while recording: ", notice));
   }
   ASSIGN_OR_RETURN(auto missing, NameFramesWithProgress(Sources(), runner, loaded.profile));
+  for (Frame& frame : loaded.profile.frames) {
+    auto& calls = frame.locations;
+    if (no_inline_ && !calls.empty()) calls.erase(calls.begin(), calls.end() - 1);
+  }
   absl::c_move(missing, std::back_inserter(loaded.notices));
-  for (const std::string& notice : loaded.notices) PrintNotice(notice);
+  const bool is_one_of_several = paths.size() < Paths().size();
+  for (const std::string& notice : loaded.notices) {
+    PrintNotice(is_one_of_several ? absl::StrCat(paths[0], ": ", notice) : notice);
+  }
   return loaded;
 }
 

@@ -59,6 +59,7 @@ class ProfileInput {
   std::string from_;
   std::string to_;
   std::vector<std::string> symbol_folders_;
+  bool no_inline_ = false;
 };
 
 // Keeps only the samples of the event of that name, or of the first with a notice if it is empty.

@@ -10,6 +10,7 @@
 #include "userspace/cli/embedded_symbols.h"
 #include "userspace/cli/host_commands.h"
 #include "userspace/cli/measured_run.h"
+#include "userspace/cli/own_builds.h"
 #include "userspace/cli/record_output.h"
 #include "userspace/counters/host_counters.h"
 #include "userspace/sampler/recording.h"
@@ -80,7 +81,10 @@ class RecordCommand : public Command {
         {"-c,--count", "PERIOD", "A sample for so many events, in place of -F", &period_},
         {"-o,--output", "FILE", "The dump; an older one is kept as FILE.old", &output_},
         {"--label", "KEY=VALUE", "A label for the dump; may be repeated", &labels_},
-        {"--with-symbols", "", "Put names and lines in the dump, so that it can be read anywhere", &with_symbols_},
+        {"--with-symbols", "", "Put names and lines in the dump, so that it can be read anywhere",
+         &with_symbols_},
+        {"--symbols", "DIR", "Where else --with-symbols looks (default: $WIDEPROF_SYMBOLS)",
+         &symbol_folders_},
         {"-g", "", "Accepted as in perf: stacks are always recorded", &call_graph_},
         {"--call-graph", "METHOD", "Likewise: the method is chosen for each frame",
          &call_graph_method_},
@@ -93,13 +97,22 @@ class RecordCommand : public Command {
   }
 
   absl::StatusOr<int> Run() override {
-    if (!with_symbols_) return RecordRaw();
-    RETURN_IF_ERROR(CheckCanEmbedSymbols(output_));
+    if (with_symbols_) {
+      RETURN_IF_ERROR(CheckCanEmbedSymbols(output_));
+    } else if (!symbol_folders_.empty()) {
+      return absl::InvalidArgumentError("--symbols goes with --with-symbols");
+    }
     sigset_t blocked;
     sigprocmask(SIG_SETMASK, nullptr, &blocked);
     ASSIGN_OR_RETURN(const int status, RecordRaw());
+    if (!with_symbols_ && (!target_.targets_command() || DumpFile::IsStream(output_)))
+      return status;
     sigprocmask(SIG_SETMASK, &blocked, nullptr);  // a further Ctrl-C leaves the dump as it is
-    RETURN_IF_ERROR(EmbedSymbols(output_, quiet_));
+    if (with_symbols_) {
+      RETURN_IF_ERROR(EmbedSymbols(output_, symbol_folders_, quiet_));
+    } else {
+      KeepOwnBuilds(output_);
+    }
     return status;
   }
 
@@ -196,6 +209,7 @@ class RecordCommand : public Command {
   bool call_graph_ = false;
   std::string call_graph_method_;
   bool with_symbols_ = false;
+  std::vector<std::string> symbol_folders_;
   bool quiet_ = false;
   HistoryFlags history_;
   DaemonFlags daemon_;

@@ -30,6 +30,10 @@ class DebugFile {
 // The size of ".debug_NAME" once it is unpacked; 0 if there is none.
 uint64_t DebugSectionBytes(const ElfFile& file, absl::string_view name);
 
+inline bool HasLines(const ElfFile& file) {
+  return DebugSectionBytes(file, "info") != 0 && DebugSectionBytes(file, "line") != 0;
+}
+
 // The file that dwz moved shared entries to. The build ID is in hex.
 struct SupplementLink {
   std::string path;

@@ -44,7 +44,10 @@ class ElfFile {
   absl::string_view bytes() const { return bytes_; }
   uint16_t machine() const { return header_.e_machine; }
   bool is_64_bit() const { return header_.e_ident[EI_CLASS] == ELFCLASS64; }
-  uint16_t type() const { return header_.e_type; }
+  // As by a download that ended early: the section headers are last.
+  bool is_cut_short() const {
+    return header_.e_shoff + uint64_t{header_.e_shnum} * header_.e_shentsize > bytes_.size();
+  }
   uint64_t entry() const { return header_.e_entry; }
   // All the program headers, in the file's order.
   absl::Span<const Segment> segments() const { return segments_; }

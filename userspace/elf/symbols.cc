@@ -27,7 +27,8 @@ struct Symbol {
 
 absl::string_view WithoutVersion(const char* name) {
   const absl::string_view whole(name, strnlen(name, kMaxNameBytes));
-  return whole.substr(0, whole.find('@'));
+  // NASM's labels within macros begin with "..@".
+  return whole.substr(0, whole.find('@', whole.substr(0, 3) == "..@" ? 3 : 0));
 }
 
 // Of several names for one address, the least is the one that programmers write: "malloc" rather

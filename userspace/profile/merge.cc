@@ -134,7 +134,7 @@ class Merger {
     for (Frame& frame : profile.frames) {
       frame.binary = binaries[frame.binary];
       // The offset of a frame that the host named may count from its function's start.
-      std::string function = frame.locations.empty() ? "" : frame.locations[0].function;
+      std::string function = frame.locations.empty() ? "" : frame.locations[0].function.str();
       const auto [entry, added] = frame_ids_.try_emplace(
           {frame.binary, frame.offset, std::move(function)}, merged_.frames.size());
       const bool reused = !added && merged_.frames[entry->second] == frame;

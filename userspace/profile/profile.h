@@ -12,6 +12,7 @@
 #include "absl/container/inlined_vector.h"
 #include "absl/strings/string_view.h"
 #include "userspace/profile/code_segment.h"
+#include "userspace/profile/shared_text.h"
 
 namespace wideprof {
 
@@ -79,8 +80,8 @@ struct Binary {
 };
 
 struct SourceLocation {
-  std::string function;
-  std::string file;   // empty if unknown
+  SharedText function;
+  SharedText file;    // empty if unknown
   uint32_t line = 0;  // 0 if unknown
   bool operator==(const SourceLocation&) const = default;
 };

@@ -1,2 +1,2 @@
 pkg_check_modules(lzma REQUIRED IMPORTED_TARGET liblzma)
-wideprof_library(symbol_index wideprof_dwarf PkgConfig::lzma)
+wideprof_library(symbol_index wideprof_dwarf wideprof_go PkgConfig::lzma)

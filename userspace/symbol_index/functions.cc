@@ -7,6 +7,7 @@
 #include "userspace/dwarf/sections.h"
 #include "userspace/elf/function_starts.h"
 #include "userspace/elf/symbols.h"
+#include "userspace/go/function_table.h"
 
 namespace wideprof {
 namespace {
@@ -99,9 +100,7 @@ std::vector<index_format::Function> IndexAliases(const ElfFile& file, IndexWrite
 }
 
 SymbolQuality QualityOf(const ElfFile& file) {
-  if (dwarf::DebugSectionBytes(file, "info") != 0 && dwarf::DebugSectionBytes(file, "line") != 0) {
-    return SymbolQuality::kLines;
-  }
+  if (dwarf::HasLines(file) || go::FunctionTable::Find(file)) return SymbolQuality::kLines;
   if (!file.BytesOfSection(".symtab").empty() || !file.BytesOfSection(".gnu_debugdata").empty()) {
     return SymbolQuality::kFunctions;
   }

@@ -188,7 +188,13 @@ void LineIndexer::Write(IndexWriter& writer) const {
     if (!unit.parents.empty()) survey.scopes_of[units[number]] = &unit;
     for (const auto& [start, end, scope] : unit.ranges) {
       if (unit.scopes[scope].caller != kNoScope) continue;
-      survey.unit_and_scope_at.try_emplace(start, number, scope);
+      auto& [owner, owning_scope] =
+          survey.unit_and_scope_at.try_emplace(start, number, scope).first->second;
+      // GCC gives a thunk an empty entry with the addresses of the function that it leads to.
+      if (owner == number && owning_scope < scope &&
+          unit.scopes[owning_scope + 1].caller == kNoScope) {
+        owning_scope = scope;
+      }
     }
   }
 

@@ -10,6 +10,7 @@
 #include "userspace/base/clock.h"
 #include "userspace/base/shared_library.h"
 #include "userspace/elf/content_hash.h"
+#include "userspace/symbolize/binary_cache.h"
 #include "userspace/symbolize/wire.h"
 
 namespace wideprof {
@@ -57,15 +58,17 @@ void RunFetch(JobContext& job) {
   job.Reply(wire::Encode(result >= 0 ? Reply{0, path} : Reply{-result}));
 }
 
-bool HasServers() {
+}  // namespace
+
+bool HasDebuginfodServers() {
   return !absl::StripAsciiWhitespace(absl::NullSafeStringView(std::getenv("DEBUGINFOD_URLS")))
               .empty();
 }
 
-}  // namespace
-
 Debuginfod::Debuginfod(const SymbolSources& sources, JobRunner& runner)
-    : sources_(sources), runner_(runner), is_on_(sources.ask_debuginfod && HasServers()) {}
+    : sources_(sources),
+      runner_(runner),
+      is_on_(sources.ask_debuginfod && HasDebuginfodServers()) {}
 
 absl::StatusOr<std::string> Debuginfod::Fetch(Kind kind, const std::string& build_id,
                                               const std::string& source_file) {
@@ -79,6 +82,12 @@ absl::StatusOr<std::string> Debuginfod::Fetch(Kind kind, const std::string& buil
                                  kTimeLimitNs));
     job.Wait([&](absl::string_view bytes) { reply = wire::Decode<Reply>(bytes); });
     if (reply.error != ETIME) timeouts_in_a_row_ = 0;
+  }
+  if (reply.error == ENOSPC ||
+      (reply.error != 0 && std::getenv("DEBUGINFOD_CACHE_PATH") == nullptr &&
+       !BinaryCache(DefaultIndexCacheFolder()).NewFile().ok())) {
+    return absl::UnavailableError(
+        "there is nowhere to put its files: set XDG_CACHE_HOME to a folder of yours with room");
   }
   switch (reply.error) {
     case 0:

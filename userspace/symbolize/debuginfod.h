@@ -9,6 +9,8 @@
 
 namespace wideprof {
 
+bool HasDebuginfodServers();
+
 // Several threads may use one at once.
 class Debuginfod {
  public:

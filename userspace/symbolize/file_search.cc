@@ -1,5 +1,7 @@
 #include "userspace/symbolize/file_search.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <filesystem>
 #include <tuple>
@@ -137,8 +139,13 @@ bool FileSearch::HasLines() const {
 
 absl::Status FileSearch::AskServers(Debuginfod::Kind kind) {
   const absl::StatusOr<std::string> path = context_.debuginfod.Fetch(kind, binary_.build_id);
-  if (path.ok()) return LookForBuild({*path});
-  if (!absl::IsNotFound(path.status())) {
+  if (path.ok()) {
+    RETURN_IF_ERROR(LookForBuild({*path}));
+    if (std::ranges::count(found_, *path, &FileFacts::path) != 0) return absl::OkStatus();
+    unlink(path->c_str());  // or the library would never ask again
+    status_ = {.lookup = Lookup::kServerFailed,
+               .detail = "it sent a file that is corrupt or of another build"};
+  } else if (!absl::IsNotFound(path.status())) {
     status_ = {.lookup = Lookup::kServerFailed, .detail = std::string(path.status().message())};
   }
   return absl::OkStatus();

@@ -11,6 +11,7 @@
 #include "userspace/base/clock.h"
 #include "userspace/base/parallel.h"
 #include "userspace/symbol_index/functions.h"
+#include "userspace/symbol_index/go_lines.h"
 #include "userspace/symbol_index/lines.h"
 #include "userspace/symbolize/wire.h"
 
@@ -79,7 +80,10 @@ void RunIndexing(JobContext& job) {
   IndexWriter writer(job.files()[0].get());
   IndexingResult result;
   std::optional<LineIndexer> lines;
-  if (request.with_lines) {
+  std::optional<go::FunctionTable> go_table;
+  if (request.with_lines && !dwarf::HasLines(files[0])) {
+    go_table = go::FunctionTable::Find(files[0]);
+  } else if (request.with_lines) {
     lines.emplace(files[0], supplement.ok() ? &*supplement : nullptr, split_files);
     for (const auto& [id, path] : lines->missing_units()) {
       job.Reply(wire::Encode(IndexingResult{.missing_units = {{id, path}}}));
@@ -89,7 +93,9 @@ void RunIndexing(JobContext& job) {
   std::vector<index_format::Function> functions;
   std::vector<index_format::Function> aliases;
   ParallelFor(2, [&](size_t part, size_t) {
-    if (part == 0) return lines ? lines->Write(writer) : void();
+    if (part == 0 && lines) lines->Write(writer);
+    if (part == 0 && go_table) IndexGoLines(*go_table, writer);
+    if (part == 0) return;
     functions = IndexFunctions(files, writer);
     if (request.with_aliases) aliases = IndexAliases(files[0], writer);
   });

@@ -33,6 +33,10 @@ uint64_t SignatureOf(const struct stat& status) {
 uint32_t Crc(absl::string_view bytes) { return libdeflate_crc32(0, bytes.data(), bytes.size()); }
 
 void Describe(const ElfFile& file, const Inspection& inspection, FileFacts& facts) {
+  if (file.is_cut_short() && facts.sha256.empty()) {
+    facts.state = State::kCorrupt;
+    return;
+  }
   facts.build_id = dwarf::SupplementIdOf(file);
   facts.code = file.Code();
   const std::optional<Section> text = file.FindSection(".text");
@@ -42,6 +46,7 @@ void Describe(const ElfFile& file, const Inspection& inspection, FileFacts& fact
   facts.quality = QualityOf(file);
   facts.debug_bytes =
       dwarf::DebugSectionBytes(file, "info") + dwarf::DebugSectionBytes(file, "str");
+  facts.is_supplement = !text && !facts.build_id.empty() && facts.debug_bytes != 0;
 
   ByteReader link(file.BytesOfSection(".gnu_debuglink"));
   facts.debug_link = std::string(link.ReadTerminated());

@@ -24,6 +24,7 @@ struct FileFacts {
   std::string build_id;
   std::vector<CodeSegment> code;
   bool has_instructions = false;  // as a debug file has not
+  bool is_supplement = false;     // what dwz makes: DWARF, and no code that it describes
   uint32_t text_crc = 0;          // only if it has them, and a size was asked for
   SymbolQuality quality = SymbolQuality::kNone;
   uint64_t debug_bytes = 0;
@@ -34,8 +35,9 @@ struct FileFacts {
   std::vector<uint64_t> split_ids;  // of its .dwo units; only if asked for
 
   void Fields(auto visit) {
-    visit(state, signature, size, sha256, crc, build_id, code, has_instructions, text_crc, quality,
-          debug_bytes, debug_link, debug_link_crc, supplement_path, supplement_id, split_ids);
+    visit(state, signature, size, sha256, crc, build_id, code, has_instructions, is_supplement,
+          text_crc, quality, debug_bytes, debug_link, debug_link_crc, supplement_path,
+          supplement_id, split_ids);
   }
 };
 

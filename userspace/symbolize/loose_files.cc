@@ -51,8 +51,11 @@ absl::StatusOr<LooseFiles::Paths> LooseFiles::OfBuild(JobRunner& runner,
   if (build_id.empty()) return Paths();
   const std::lock_guard lock(inspection_lock_);
   ASSIGN_OR_RETURN(const auto all, Inspect(runner, {.paths = std::exchange(paths_, {})}));
-  for (const FileFacts& facts : all) by_build_[facts.build_id].push_back(facts.path);
-  return In(by_build_, build_id);
+  for (const FileFacts& facts : all) {
+    const bool is_unreadable = facts.state == FileFacts::State::kDenied;
+    (is_unreadable ? unreadable_ : by_build_[facts.build_id]).push_back(facts.path);
+  }
+  return by_build_.contains(build_id) ? by_build_[build_id] : unreadable_;
 }
 
 }  // namespace wideprof

@@ -26,7 +26,7 @@ class LooseFiles {
 
   Paths OfSize(uint64_t size) const { return In(by_size_, size); }
   Paths Named(absl::string_view name) const { return In(by_name_, name); }
-  // The first call inspects them all.
+  // With none, those that may not be read. The first call inspects them all.
   absl::StatusOr<Paths> OfBuild(JobRunner& runner, const std::string& build_id);
 
  private:
@@ -41,6 +41,7 @@ class LooseFiles {
   absl::flat_hash_map<std::string, Paths> by_name_;
   std::mutex inspection_lock_;
   absl::flat_hash_map<std::string, Paths> by_build_;
+  Paths unreadable_;
 };
 
 }  // namespace wideprof

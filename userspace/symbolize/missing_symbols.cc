@@ -6,6 +6,7 @@
 #include "absl/strings/str_format.h"
 #include "absl/strings/str_join.h"
 #include "userspace/base/text.h"
+#include "userspace/symbolize/debuginfod.h"
 #include "userspace/symbolize/symbolizer.h"
 
 namespace wideprof {
@@ -17,13 +18,19 @@ bool CostsOnlyDetail(Lookup lookup) {
 }
 
 std::string CauseAndCure(const SymbolStatus& status) {
+  const char* servers = HasDebuginfodServers() ? "debuginfod lacks them, or refused the request"
+                                               : "Or set DEBUGINFOD_URLS";
   switch (status.lookup) {
     case Lookup::kFound:
-      return "their symbols were stripped. Install their debug packages (-dbgsym or -debuginfo), "
-             "set DEBUGINFOD_URLS, or give their debug files: --symbols DIR";
+      return absl::StrCat(
+          "their symbols were stripped. Install their debug packages (-dbgsym or "
+          "-debuginfo), or give their debug files: --symbols DIR. ",
+          servers);
     case Lookup::kNotFound:
-      return "the files are missing here, or have changed. Give a folder with them or their debug "
-             "files (--symbols DIR), or record with --with-symbols";
+      return absl::StrCat(
+          "the files are missing here, or have changed. Give a folder with them or "
+          "their debug files: --symbols DIR (for packages, see wideprof symbols). ",
+          servers);
     case Lookup::kDenied:
       return "you may not read the files. Run as their owner, or give copies: --symbols DIR";
     case Lookup::kUnhashed:
@@ -35,7 +42,7 @@ std::string CauseAndCure(const SymbolStatus& status) {
       return absl::StrCat("part of the debug info is in ", status.detail,
                           ", which is missing. Give its folder: --symbols DIR");
     case Lookup::kServerFailed:
-      return absl::StrCat("debuginfod failed (", status.detail, "). Check DEBUGINFOD_URLS");
+      return absl::StrCat("debuginfod failed (", status.detail, ")");
     case Lookup::kUnparsable:
       break;
   }
@@ -66,6 +73,9 @@ std::vector<std::string> DescribeMissingSymbols(const Profile& profile,
   for (BinaryId id = 0; id < lacking.size(); ++id) {
     const Binary& binary = profile.binaries[id];
     if (lacking[id] == 0 || binary.kind != Binary::Kind::kFile) continue;
+    // A little of any binary is padding or stubs, which no debug file would name.
+    if (statuses[id].lookup == Lookup::kFound && statuses[id].quality == SymbolQuality::kLines)
+      continue;
     Group& group = groups.try_emplace(statuses[id].lookup, &statuses[id]).first->second;
     group.percents[BaseName(binary.path)] += 100.0 * lacking[id] / all;
   }

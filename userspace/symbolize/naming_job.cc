@@ -126,14 +126,14 @@ void RunListing(JobContext& job) {
   for (const uint32_t file : index->source_files()) job.Reply(index->Text(file));
 }
 
-const std::string& ReadText(ByteReader& reply, std::vector<std::string>& texts) {
+const SharedText& ReadText(ByteReader& reply, std::vector<SharedText>& texts) {
   const uint64_t number = reply.ReadUnsigned();
-  return number < texts.size()
-             ? texts[number]
-             : texts.emplace_back(reply.ReadText().substr(0, 2 * kMaxFunctionNameBytes));
+  return number < texts.size() ? texts[number]
+                               : texts.emplace_back(std::string(
+                                     reply.ReadText().substr(0, 2 * kMaxFunctionNameBytes)));
 }
 
-void ReadFrame(ByteReader& reply, std::vector<std::string>& texts, bool is_kernel, Frame& frame) {
+void ReadFrame(ByteReader& reply, std::vector<SharedText>& texts, bool is_kernel, Frame& frame) {
   const size_t count = std::min<uint64_t>(reply.ReadUnsigned(), kMaxLocations);
   if (count == 0) {
     const uint64_t distance = reply.ReadUnsigned();
@@ -143,7 +143,7 @@ void ReadFrame(ByteReader& reply, std::vector<std::string>& texts, bool is_kerne
     return;
   }
   // Of a function's aliases, the kernel's own choice stays.
-  std::string kernel_name = is_kernel ? std::move(frame.locations.back().function) : "";
+  SharedText kernel_name = is_kernel ? frame.locations.back().function : SharedText();
   frame.function_offset.reset();
   frame.locations.resize(count);
   for (SourceLocation& location : frame.locations) {
@@ -161,16 +161,16 @@ absl::StatusOr<bool> NameFrames(JobRunner& runner, OpenIndex index, const Freshn
   Request request = {index.bytes, freshness};
   for (const Frame* frame : frames) {
     request.offsets.push_back(frame->offset);
-    if (is_kernel) request.functions.push_back(frame->locations.back().function);
+    if (is_kernel) request.functions.push_back(frame->locations.back().function.str());
   }
   ASSIGN_OR_RETURN(Job job, runner.Run(RunNaming, wire::Encode(request), {index.fd}, kTimeLimitNs,
                                        JobKind::kThreads));
-  std::vector<std::string> texts[kMaxSenders];
+  std::vector<SharedText> texts[kMaxSenders];
   bool has_answered = false;
   job.Wait([&](absl::string_view bytes) {
     has_answered = true;
     ByteReader reply(bytes);
-    std::vector<std::string>& known = texts[reply.ReadUnsigned() % kMaxSenders];
+    std::vector<SharedText>& known = texts[reply.ReadUnsigned() % kMaxSenders];
     for (uint64_t next = reply.ReadUnsigned(); next < frames.size() && !reply.empty(); ++next) {
       ReadFrame(reply, known, is_kernel, *frames[next]);
     }

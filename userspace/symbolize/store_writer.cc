@@ -163,11 +163,10 @@ absl::StatusOr<std::optional<AddedFile>> StoreWriter::Add(const Bytes& bytes) {
   FileFacts& facts = inspected[0];
   AddedFile added = {.name = bytes.name, .build_id = facts.build_id, .quality = facts.quality};
   if (facts.state != FileFacts::State::kElf) {
-    added.reason = "it is corrupt, or not a little-endian ELF file";
+    added.reason = "it is corrupt or cut short, or not a little-endian ELF file";
     return added;
   }
-  added.is_part = facts.code.empty() &&
-                  (!facts.split_ids.empty() || (!facts.build_id.empty() && facts.debug_bytes != 0));
+  added.is_part = facts.code.empty() && (!facts.split_ids.empty() || facts.is_supplement);
   if (facts.code.empty() && !added.is_part) return std::nullopt;
   // Not by the job, so that a file that subverts the parser can't choose its hash.
   const absl::StatusOr<std::string> hash = HashFile(copy.get());

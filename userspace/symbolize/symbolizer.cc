@@ -53,6 +53,15 @@ std::vector<Task> PlanTasks(Profile& profile, std::vector<SymbolStatus>& statuse
   return tasks;
 }
 
+void SortByOffset(std::vector<Frame*>& frames) {
+  // With the keys at hand, since following the pointers would miss the cache at each step.
+  std::vector<std::pair<uint64_t, Frame*>> keyed;
+  keyed.reserve(frames.size());
+  for (Frame* frame : frames) keyed.emplace_back(frame->offset, frame);
+  std::ranges::sort(keyed, {}, &std::pair<uint64_t, Frame*>::first);
+  for (size_t i = 0; i < frames.size(); ++i) frames[i] = keyed[i].second;
+}
+
 std::vector<std::string> OwnPaths(const SymbolSources& sources, const Profile& profile,
                                   const Task& task) {
   if (profile.binaries[task.binaries[0]].kind == Binary::Kind::kKernel) {
@@ -85,7 +94,7 @@ absl::StatusOr<std::vector<SymbolStatus>> Symbolize(const SymbolSources& sources
       std::clamp<size_t>(UsableCpus() + 1, context.debuginfod.is_on() ? 8 : 2, 16);
   const auto run = [&](size_t i, size_t) {
     Task& task = tasks[i];
-    std::ranges::sort(task.frames, {}, &Frame::offset);
+    SortByOffset(task.frames);
     task.status = NameFramesOf(profile.binaries[task.binaries[0]], OwnPaths(sources, profile, task),
                                task.frames, context);
   };

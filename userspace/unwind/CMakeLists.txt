@@ -1,1 +1,1 @@
-wideprof_library(unwind wideprof_elf wideprof_profile)
+wideprof_library(unwind wideprof_go wideprof_profile)

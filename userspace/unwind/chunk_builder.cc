@@ -9,6 +9,7 @@
 
 #include "absl/container/flat_hash_map.h"
 #include "bpf/tables.h"
+#include "userspace/unwind/go_rules.h"
 
 namespace wideprof {
 namespace {
@@ -84,6 +85,7 @@ std::string ChunkBuilder::Build(uint32_t chunk) {
       AppendFunctionRules(function, begin, last + bias, from_tables_);
     });
     const absl::string_view code = elf_.bytes().substr(first, last - first);
+    if (go_table_) AddGoRules(*go_table_, code, first + bias, from_tables_);
     for (const RuleSpan& span : known_code_.Complete(from_tables_, code, first + bias)) {
       const uint64_t begin = std::max(span.begin - bias, chunk_offset);
       const uint64_t end = std::min(span.end - bias, chunk_offset + kChunkBytes);

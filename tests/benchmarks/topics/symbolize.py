@@ -19,7 +19,7 @@ from vm import debian
 
 _ADDRESSES = 100_000
 _INPUTS = BUILD / "symbolize-inputs"
-_PEER_LIMIT_S = 60
+_PEER_LIMIT_S = 30
 _RUST_MANIFEST = """
 [package]
 name = "large"
@@ -30,6 +30,10 @@ regex = "*"
 syn = { version = "*", features = ["full", "extra-traits", "fold"] }
 [profile.release]
 debug = 2
+"""
+_DEBIAN_CRATES = """
+source.crates-io.replace-with = "debian"
+source.debian.directory = "/usr/share/cargo/registry"
 """
 _RUST_SOURCE = """
 struct Copy;
@@ -57,9 +61,9 @@ def _rust_binary() -> tuple[Path, Path]:
     if not (program := root / "target/release/large").exists():
         (root / "Cargo.toml").write_text(_RUST_MANIFEST)
         (root / "src/main.rs").write_text(_RUST_SOURCE)
-        command = ["env", "-C", str(root), "RUSTC=/usr/bin/rustc", "/usr/bin/cargo", "build"]
-        command += ["--config", 'source.crates-io.replace-with="debian"', "--release", "--offline"]
-        output(*command, "--config", 'source.debian.directory="/usr/share/cargo/registry"')
+        (root / "config.toml").write_text(_DEBIAN_CRATES)
+        settings = (f"CARGO_HOME={root}", "RUSTC=/usr/bin/rustc")
+        output("env", "-C", root, *settings, "/usr/bin/cargo", "build", "--release", "--offline")
     return program, root / "src"
 
 

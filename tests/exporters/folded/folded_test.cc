@@ -21,7 +21,7 @@ std::string LineOf(const Profile& profile, const Sample& sample) {
       line += frame.binary ? ";[kernel]_[k]" : absl::StrFormat(R"(;[a\xff+0x%x])", frame.offset);
     }
     for (auto at = frame.locations.rbegin(); at != frame.locations.rend(); ++at) {
-      line += ";" + at->function + (frame.binary ? "_[k]" : "");
+      line += ";" + at->function.str() + (frame.binary ? "_[k]" : "");
     }
   }
   return line;

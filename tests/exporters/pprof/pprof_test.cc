@@ -25,7 +25,8 @@ std::map<std::string, std::pair<uint64_t, uint64_t>> SumsOf(const Profile& profi
       const Binary& binary = profile.binaries[frame.binary];
       absl::StrAppend(&key, ";", static_cast<int>(binary.kind), binary.build_id, "+", frame.offset);
       for (const auto& [function, file, line] : frame.locations) {
-        if (function != "[kernel]") absl::StrAppend(&key, " ", function, " ", file, ":", line);
+        if (function != "[kernel]")
+          absl::StrAppend(&key, " ", function.str(), " ", file.str(), ":", line);
       }
     }
     sums[key].first += sample.weight;

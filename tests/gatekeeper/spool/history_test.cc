@@ -27,7 +27,8 @@ std::vector<std::string> Describe(const Profile& profile) {
     for (const FrameId id : FramesOf(profile, sample)) {
       const Frame& frame = profile.frames[id];
       absl::StrAppend(&line, ";", profile.binaries[frame.binary].path, "+", frame.offset);
-      for (const SourceLocation& at : frame.locations) absl::StrAppend(&line, at.function, at.line);
+      for (const SourceLocation& at : frame.locations)
+        absl::StrAppend(&line, at.function.str(), at.line);
     }
   }
   return lines;

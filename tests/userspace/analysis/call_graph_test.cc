@@ -21,7 +21,7 @@ Calls SumPlainly(const Profile& profile, auto kept) {
       const Frame& frame = profile.frames[id];
       if (frame.locations.empty()) stack.emplace_back(frame.binary ? "[kernel]" : "[a\xff]");
       for (size_t i = frame.locations.size(); i-- > 0;)
-        stack.push_back(frame.locations[i].function);
+        stack.push_back(frame.locations[i].function.str());
     }
     std::erase_if(stack, [&](const std::string& name) { return !kept(name); });
     std::set<Calls::key_type> once;

@@ -28,7 +28,7 @@ std::map<Function, SelfAndTotal> SumPlainly(const Profile& profile) {
       const std::string& path = profile.binaries[frame.binary].path;
       if (frame.locations.empty()) stack.emplace_back(path, frame.binary ? "[kernel]" : "[a\xff]");
       for (auto at = frame.locations.rbegin(); at != frame.locations.rend(); ++at) {
-        stack.emplace_back(path, at->function);
+        stack.emplace_back(path, at->function.str());
       }
     }
     if (stack.empty()) stack.emplace_back("", "[no stack]");

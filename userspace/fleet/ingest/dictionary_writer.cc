@@ -206,7 +206,7 @@ void DictionaryWriter::Name(int32_t id, const Frame& named) {
   const size_t count = std::min(named.locations.size(), kMaxLocationsPerFrame);
   for (size_t i = 0; i < count; ++i) {
     const SourceLocation& at = i + 1 < count ? named.locations[i] : named.locations.back();
-    data_.locations.push_back({FunctionOf(frame.binary, at.function), FileOf(at.file),
+    data_.locations.push_back({FunctionOf(frame.binary, at.function), FileOf(at.file.str()),
                                static_cast<int32_t>(at.line & INT32_MAX)});
   }
   if (count == 0) {

@@ -39,7 +39,7 @@ std::vector<std::string> NoticesOf(const SelectedProfile& selected) {
   for (const Sample& sample : profile.samples) {
     if (sample.stack == kEmptyStack) continue;
     const Frame& leaf = profile.frames[profile.stack_nodes[sample.stack].frame];
-    const std::string& name = leaf.locations[0].function;
+    const std::string& name = leaf.locations[0].function.str();
     const double percent = 100.0 * sample.weight / selected.all.value;
     if (name == kOther) {
       folded += percent;
@@ -65,7 +65,7 @@ std::vector<std::string> NoticesOf(const SelectedProfile& selected) {
 // Their offsets mean nothing in another build, so each would look like a change.
 void JoinUnnamed(Profile& profile) {
   for (Frame& frame : profile.frames) {
-    std::string& name = frame.locations[0].function;
+    SharedText& name = frame.locations[0].function;
     const std::string& binary = profile.binaries[frame.binary].path;
     if (IsUnnamed(name, binary)) name = NameOfUnnamed(binary);
   }

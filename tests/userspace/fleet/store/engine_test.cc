@@ -39,8 +39,8 @@ bool IsSelected(const Truth& sample, const Selection& selection) {
          std::ranges::all_of(
              selection.filters,
              [&](const Filter& filter) {
-               const auto is_wanted = [&](const std::string& value) {
-                 return std::ranges::count(filter.values, value) != 0;
+               const auto is_wanted = [&](absl::string_view value) {
+                 return std::count(filter.values.begin(), filter.values.end(), value) != 0;
                };
                return filter.negated !=
                       (filter.dimension == "stack"
@@ -69,7 +69,7 @@ std::map<Keys, Amount> PathsOf(const absl::StatusOr<SelectedProfile>& selected) 
     Keys path;
     for (StackId at = sample.stack; at != kEmptyStack; at = profile.stack_nodes[at].caller) {
       for (const SourceLocation& in : profile.frames[profile.stack_nodes[at].frame].locations)
-        path.push_back(in.function);
+        path.push_back(in.function.str());
     }
     path.push_back(profile.threads[sample.thread].process_name);
     for (std::ranges::reverse(path); !path.empty(); path.pop_back()) {
@@ -128,7 +128,7 @@ class EngineTest : public testing::Test {
                           {"event", header.events[sample.event].name},
                           {"process", absl::StrCat("p", sample.thread)},
                           {"service", sample.thread == 2 ? "p2" : "web"},
-                          {"function", truth.stack.back().function}};
+                          {"function", truth.stack.back().function.str()}};
     }
     const std::string dump =
         writer.TakeLastChunk({.duration_ns = 120 * kSecondNs, .unsampled = {{}, {}}});
@@ -174,9 +174,9 @@ class EngineTest : public testing::Test {
         for (const Keys& keys : seen) sums[keys].second += sample.amount;
         sums[keys_of(sample.stack.back())].first += sample.amount;
       };
-      add(functions, [](const auto& at) { return Keys{at.function}; });
+      add(functions, [](const auto& at) { return Keys{at.function.str()}; });
       add(lines, [](const auto& at) {
-        return Keys{at.function, "[jit]", at.file, absl::StrCat(at.line)};
+        return Keys{at.function.str(), "[jit]", at.file.str(), absl::StrCat(at.line)};
       });
       Keys group;
       for (const std::string& dimension : grouping.dimensions)
@@ -187,7 +187,7 @@ class EngineTest : public testing::Test {
       Keys path = {sample.dimensions.at("process")};
       paths[path] += sample.amount;
       for (const SourceLocation& at : sample.stack) {
-        path.push_back(at.function);
+        path.push_back(at.function.str());
         paths[path] += sample.amount;
       }
     }

@@ -73,7 +73,7 @@ TEST_P(AgainstBcc, NamesTheSameFunctions) {
   int named = 0, demangled_alike = 0, only_ours = 0;
   for (int i = 0; i < kAddresses; ++i) {
     const Frame& frame = profile.frames[i];
-    const std::string ours = frame.locations.empty() ? "" : frame.locations.back().function;
+    const std::string ours = frame.locations.empty() ? "" : frame.locations.back().function.str();
     bcc_symbol theirs{};
     if (bcc_symcache_resolve(resolver, addresses[i], &theirs) != 0) {
       // BCC knows neither PLT stubs nor symbols with no size.

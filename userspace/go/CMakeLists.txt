@@ -1,0 +1,1 @@
+wideprof_library(go wideprof_elf)
