@@ -146,6 +146,7 @@ def deliver(store: Store, windows: Sequence[Window]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         dump.write_chunks(folder / f"{name}.wprof", window.chunk())
         delivery = {"key": key, "host": "", "host_id": window.host, "labels": {}}
+        delivery |= {"clock_skew_ns": 0, "has_spare_counters": False}
         delivery |= {"weight": window.weight, "campaign": window.campaign, "received_unix_ns": 1}
         (store.folder / f"raw/pending/{name}.json").write_text(json.dumps(delivery))
 
