@@ -78,7 +78,7 @@ def test_days_and_versions_differ_by_chance_alone(report):
         profile(lambda window, stack: stack.service == "web" and window.labels["version"] == version)
         for version in ("old", "new")
     )
-    web = report["versions"][0]
+    (web,) = (row for row in report["versions"] if row["service"] == "web")
     assert [web[key] for key in ("old", "new", "old_samples")] == ["old", "new", 48_000]
     assert web["distance"] == approx(distance(old, new))
     assert all(0.4 < row["distance"] / row["by_chance"] < 2 for row in [web, *report["days"]])

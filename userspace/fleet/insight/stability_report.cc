@@ -45,6 +45,14 @@ Answer DistanceTable(std::vector<Answer::Column> keys, std::string summary) {
   return {.columns = std::move(keys), .summary = std::move(summary)};
 }
 
+// A profile of few samples is far from anything, so what counts is the distance beyond chance.
+void SortOddestFirst(Answer& distances) {
+  std::ranges::stable_sort(distances.rows, std::greater(), [](const Cells& row) {
+    const auto from_end = [&](size_t i) { return std::get<0>(row[row.size() - i]).value_or(0); };
+    return from_end(2) - 2 * from_end(1);
+  });
+}
+
 class Report {
  public:
   Report(const Question& question, const StabilityOptions& options, ProfileGroups groups)
@@ -115,11 +123,7 @@ class Report {
                                            all.SharesWithout(own, top), own.SharesOf(top)));
       }
     }
-    // A host with few samples is far from anything, so what counts is the distance beyond chance.
-    std::ranges::stable_sort(answer.rows, std::greater(), [](const Cells& row) {
-      const auto number = [&](size_t i) { return std::get<0>(row[i]).value_or(0); };
-      return number(3) - 2 * number(4);
-    });
+    SortOddestFirst(answer);
     answer.summary += answer.rows.empty() ? ": no service has two hosts" : ", the oddest first";
     answer.Cut(question_.options.limit);
     return answer;
@@ -141,7 +145,8 @@ class Report {
                                       before->second, after->second));
       }
     }
-    if (answer.rows.empty()) answer.summary += ": no service has two versions";
+    SortOddestFirst(answer);
+    answer.summary += answer.rows.empty() ? ": no service has two versions" : ", the oddest first";
     answer.Cut(question_.options.limit);
     return answer;
   }
