@@ -19,7 +19,7 @@ def fleet(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def store(fleet, tmp_path_factory):
-    store = Store(tmp_path_factory.mktemp("it's a store"))
+    store = Store(tmp_path_factory.mktemp("it's a [store]*"))
     store.add_symbols(fleet.binaries)
     store.run("ingest", *fleet.dumps[::2])
     store.run("ingest", fleet.folder)
@@ -106,8 +106,7 @@ def test_old_samples_gain_names_and_then_lines(fleet, truth, tmp_path):
     assert store.one(unnamed) is None
     assert store.one("SELECT count(line) FROM samples") == 0
 
-    store.add_symbols(fleet.binaries)
-    store.run("upkeep")
+    store.run("ingest", "--symbols", fleet.binaries, fleet.dumps[0])
     assert stacks_in_sql(store) == truth
     assert folded(store.run("export", "-f", "folded")) == truth
     assert store.one("SELECT sum(missing_symbols) FROM dumps") == 0

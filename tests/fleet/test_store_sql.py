@@ -46,6 +46,8 @@ def test_types_in_json(store):
     [
         "FROM read_text('{secret}')",
         "FROM read_text('{store}/tables/../../secret')",
+        "FROM read_text('./tables/../../secret')",
+        "FROM read_text('./tables/../catalog/*')",
         "FROM glob('{store}/../*')",
         "FROM read_blob('{store}/raw/dumps/*/*')",
         "COPY (SELECT 1) TO '{store}/tables/made'",

@@ -1,9 +1,11 @@
 // Writes the dumps of an invented fleet to OUT/dumps, and its binaries to OUT/binaries.
 //
-//   make_fleet OUT [hosts=4] [hours=2] [dumps=2] [samples=500] [services=2] [width=12] [seed=1]
+//   make_fleet OUT [hosts=4] [hours=2] [dumps=2] [samples=500] [services=2] [width=12]
+//                  [branching=35] [seed=1]
 //
 // `dumps` are for each host and hour, from 2026-06-01 00:00 UTC, and `samples` for each dump.
-// `width` is how many functions a program has in each of its 40 layers.
+// `width` is how many functions a program has in each of its 40 layers, and `branching` the
+// percentage of them that have several callees.
 //
 // Host N runs service N % services, and beside it a log shipper and a kernel thread. Half of the
 // hosts go from version 1.0 to 1.1 at half time. In 1.1 of the first service, a tenth of the
@@ -68,9 +70,15 @@ absl::StatusOr<Fleet> Invent(const std::string& folder, const Settings& settings
                                            "read",          "pthread_mutex_lock",
                                            "SHA256_Update", "grpc_call_start_batch"};
   const auto application = [&](const std::string& name, uint32_t own_width, uint64_t number) {
-    return Program::Invent(
-        {name + "_", {"main"}, 40, own_width, 14, static_cast<uint32_t>(shared.size()), 5},
-        Mix(seed, number));
+    return Program::Invent({name + "_",
+                            {"main"},
+                            40,
+                            own_width,
+                            14,
+                            static_cast<uint32_t>(shared.size()),
+                            5,
+                            settings.at("branching")},
+                           Mix(seed, number));
   };
   Fleet fleet = {Program::Invent({"kernel_", calls, 10, width, 2, 0, 0}, Mix(seed, 1)),
                  Program::Invent({"common_", shared, 5, width, 0, 3, 12}, Mix(seed, 2)),
@@ -234,9 +242,9 @@ absl::Status MakeFleet(const std::string& out, const Settings& settings) {
 }  // namespace wideprof::fleet
 
 int main(int argc, char** argv) {
-  wideprof::fleet::Settings settings = {{"hosts", 4},     {"hours", 2},    {"dumps", 2},
-                                        {"samples", 500}, {"services", 2}, {"width", 12},
-                                        {"seed", 1}};
+  wideprof::fleet::Settings settings = {{"hosts", 4},      {"hours", 2},    {"dumps", 2},
+                                        {"samples", 500},  {"services", 2}, {"width", 12},
+                                        {"branching", 35}, {"seed", 1}};
   bool is_usage = argc >= 2;
   for (int i = 2; i < argc; ++i) {
     const std::pair<std::string, std::string> setting = absl::StrSplit(argv[i], '=');
@@ -245,8 +253,9 @@ int main(int argc, char** argv) {
                 settings[setting.first] != 0;
   }
   if (!is_usage) {
-    absl::FPrintF(stderr,
-                  "usage: make_fleet OUT [{hosts|hours|dumps|samples|services|width|seed}=N]...\n");
+    absl::FPrintF(
+        stderr,
+        "usage: make_fleet OUT [{hosts|hours|dumps|samples|services|width|branching|seed}=N]...\n");
     return 2;
   }
   const absl::Status status = wideprof::fleet::MakeFleet(argv[1], settings);

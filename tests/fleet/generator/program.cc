@@ -100,9 +100,10 @@ Program Program::Invent(const Shape& shape, uint64_t seed) {
                                         : random.Skewed(20 + 160 * layer / shape.layers) *
                                               (shape.plumbing != 0 ? 1 : 2) / 2;
     if (id < entries && !is_plumbing) function.self_percent = 50;
-    const uint32_t calls = layer == shape.layers                   ? 0
-                           : random.Percent(is_plumbing ? 15 : 35) ? 2 + random.Skewed(10)
-                                                                   : 1;
+    const uint32_t calls = layer == shape.layers ? 0
+                           : random.Percent(is_plumbing ? shape.branching * 3 / 7 : shape.branching)
+                               ? 2 + random.Skewed(10)
+                               : 1;
     for (uint32_t i = 0; i < calls; ++i) {
       const uint32_t line = random.Below(kLinesPerFunction);
       if (!is_plumbing && shape.outside_entries != 0 && random.Percent(shape.outside_percent)) {

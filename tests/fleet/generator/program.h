@@ -52,6 +52,7 @@ struct Program {
     uint32_t plumbing;         // how many layers have next to no branches
     uint32_t outside_entries;  // those of the program that it calls
     uint32_t outside_percent;  // of the calls
+    uint32_t branching = 35;   // the percentage of functions with several callees
   };
 
   static Program Invent(const Shape& shape, uint64_t seed);

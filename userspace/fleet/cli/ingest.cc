@@ -12,6 +12,7 @@
 #include "userspace/fleet/cli/commands.h"
 #include "userspace/fleet/cli/store_flags.h"
 #include "userspace/fleet/ingest/store_writer.h"
+#include "userspace/symbolize/store.h"
 
 namespace wideprof::fleet {
 namespace {
@@ -74,7 +75,7 @@ class IngestCommand : public Command {
     return store_.FlagsAnd({
         {"DUMP", "", "Dumps, or folders of them (default: those that the store has yet to take in)",
          &paths_},
-        {"--symbols", "DIR", "A folder with binaries, besides the store's own; may be repeated",
+        {"--symbols", "DIR", "Binaries or debug files to add to the store's first; may be repeated",
          &symbols_},
         {"--no-upkeep", "", "Leave compaction and roll-ups to a later run", &no_upkeep_},
         {"--part", "I/N", "With no DUMP, take in only the Ith of N parts", &part_},
@@ -91,8 +92,15 @@ class IngestCommand : public Command {
     // Only dumps that the user names may be of this machine.
     ASSIGN_OR_RETURN(
         const auto writer,
-        StoreWriter::Open(store_.folder(), *runner,
-                          {.folders = symbols_, .search_this_machine = !paths_.empty()}));
+        StoreWriter::Open(store_.folder(), *runner, {.search_this_machine = !paths_.empty()}));
+    if (!symbols_.empty()) {
+      ASSIGN_OR_RETURN(const auto added,
+                       SymbolStore(store_.folder() + "/symbols").Add(*runner, symbols_));
+      for (const AddedFile& file : added) {
+        if (file.outcome == AddedFile::Outcome::kRefused)
+          PrintNotice(absl::StrCat("no symbols from ", file.name, ": ", file.reason));
+      }
+    }
     std::vector<absl::StatusOr<std::string>> delivered(files.size());
     // They mostly wait for the disk.
     ParallelFor(

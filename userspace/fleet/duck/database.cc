@@ -65,13 +65,10 @@ std::string SqlText(absl::string_view text) {
   return absl::StrCat("'", absl::StrReplaceAll(text, {{"'", "''"}}), "'");
 }
 
-std::string SqlPattern(absl::string_view path) {
-  return absl::StrReplaceAll(path, {{"[", "[[]"}, {"*", "[*]"}, {"?", "[?]"}});
-}
-
 std::string SqlFiles(absl::Span<const std::string> paths) {
   const auto add = [](std::string* list, const std::string& path) {
-    *list += SqlText(SqlPattern(path));
+    // Each is a pattern to DuckDB.
+    *list += SqlText(absl::StrReplaceAll(path, {{"[", "[[]"}, {"*", "[*]"}, {"?", "[?]"}}));
   };
   return absl::StrCat("read_parquet([", absl::StrJoin(paths, ", ", add),
                       "], hive_partitioning = false)");

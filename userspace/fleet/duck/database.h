@@ -14,8 +14,6 @@ namespace wideprof::fleet {
 
 // 'it''s'
 std::string SqlText(absl::string_view text);
-// DuckDB takes a path to read as a pattern. This is the one that matches only `path`.
-std::string SqlPattern(absl::string_view path);
 // A table of those files, for a FROM clause. There must be at least one.
 std::string SqlFiles(absl::Span<const std::string> paths);
 

@@ -30,16 +30,12 @@ bool HasRoom(const Dictionary& data) {
 }
 
 // kDataLoss and kOutOfRange are the dump's own fault. Any other failure may pass.
-absl::StatusOr<ParsedDump> ParseOne(const RawDumps& raw, const std::string& id,
-                                    int64_t start_unix_ns) {
+absl::StatusOr<ParsedDump> ParseOne(const RawDumps& raw, const std::string& id) {
   ASSIGN_OR_RETURN(Delivery delivery, raw.DeliveryOf(id));
   if (!PathExists(raw.PathOf(id))) return absl::DataLossError("its file is gone");
   ASSIGN_OR_RETURN(Dump dump, ReadDump(raw.PathOf(id)));
   int64_t& own_start_ns = dump.profile.header.start_unix_ns;
   own_start_ns = delivery.OnOurClock(own_start_ns);
-  if (own_start_ns != start_unix_ns) {
-    return absl::DataLossError("its header is not among its first 128 KiB");
-  }
   ASSIGN_OR_RETURN(DumpFacts facts, DumpFacts::Of(id, std::move(delivery), dump));
   return ParsedDump{std::move(facts), std::move(dump.profile)};
 }
@@ -66,6 +62,7 @@ absl::StatusOr<IngestReport> Ingester::Ingest(std::vector<std::string> ids,
   IngestReport report;
   for (absl::Span<const Queued> queue = queued; !queue.empty() && !stop.stop_requested();) {
     const absl::Status status = IngestSegment(queue, report);
+    if (queue.empty()) queue = queued = std::exchange(misplaced_, {});
     if (status.ok()) continue;
     dictionary_.reset();
     shard_lock_.Reset();
@@ -76,16 +73,19 @@ absl::StatusOr<IngestReport> Ingester::Ingest(std::vector<std::string> ids,
 }
 
 absl::StatusOr<std::vector<ParsedDump>> Ingester::Parse(absl::Span<const Queued> dumps,
-                                                        IngestReport& report) const {
+                                                        IngestReport& report) {
   std::vector<absl::StatusOr<ParsedDump>> results(dumps.size());
-  ParallelFor(dumps.size(), [&](size_t i, size_t /*worker*/) {
-    results[i] = ParseOne(store_.raw, dumps[i].id, dumps[i].start_unix_ns);
-  });
+  ParallelFor(dumps.size(),
+              [&](size_t i, size_t /*worker*/) { results[i] = ParseOne(store_.raw, dumps[i].id); });
   std::vector<ParsedDump> parsed;
   for (size_t i = 0; i < dumps.size(); ++i) {
     const absl::Status& status = results[i].status();
     const std::string& id = dumps[i].id;
-    if (status.ok()) parsed.push_back(*std::move(results[i]));
+    if (status.ok() && results[i]->facts.header.start_unix_ns != dumps[i].start_unix_ns) {
+      misplaced_.push_back({results[i]->facts.header.start_unix_ns, id, dumps[i].bytes});
+    } else if (status.ok()) {
+      parsed.push_back(*std::move(results[i]));
+    }
     if (status.ok() || !store_.raw.IsPending(id)) continue;
     if (!absl::IsDataLoss(status) && !absl::IsOutOfRange(status)) return status;
     const std::string reason =

@@ -36,13 +36,14 @@ class Ingester {
   // Takes some dumps of one hour off the front of `queue`, unless it fails.
   absl::Status IngestSegment(absl::Span<const Queued>& queue, IngestReport& report);
   absl::StatusOr<std::vector<ParsedDump>> Parse(absl::Span<const Queued> dumps,
-                                                IngestReport& report) const;
+                                                IngestReport& report);
   // Makes `dictionary_` that of a shard of `day` which has room, and no other writer.
   absl::Status TakeShard(int64_t day);
 
   const StoreAccess& store_;
   std::unique_ptr<DictionaryWriter> dictionary_;
   Fd shard_lock_;
+  std::vector<Queued> misplaced_;  // whose start was not what a look at the header gave
 };
 
 }  // namespace wideprof::fleet

@@ -82,8 +82,7 @@ absl::Status Prepare(const Database& database, const Snapshot& snapshot, const s
     absl::StrAppend(&setup, "CREATE VIEW ", view.name, " AS ", view.select, ";\n");
   }
   absl::StrAppend(&setup, "SET memory_limit = '", limits.memory_bytes, "B';\n",
-                  "SET allowed_directories = [", SqlText(SqlPattern(snapshot.store()) + "/tables/"),
-                  ", ", SqlText(snapshot.store() + "/tables/"), "];\n",
+                  "SET allowed_directories = [", SqlText(snapshot.store() + "/tables/"), "];\n",
                   "SET enable_external_access = false;\nSET lock_configuration = true;");
   return WithContext(database.Run(setup), "can't read the store");
 }

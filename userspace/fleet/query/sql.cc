@@ -27,7 +27,9 @@ absl::StatusOr<SqlResult> ConfineAndSelect(JobContext& job) {
   const SqlLimits limits = {.memory_bytes = request.ReadUnsigned(),
                             .max_rows = request.ReadUnsigned(),
                             .max_result_bytes = request.ReadUnsigned()};
-  ASSIGN_OR_RETURN(const Snapshot snapshot, Snapshot::Take(store));
+  ASSIGN_OR_RETURN(Snapshot snapshot, Snapshot::Take(store));
+  // DuckDB would list the folders above one with * or [ in its name, which the job can't.
+  RETURN_IF_ERROR(snapshot.Enter());
   // Times are in UTC, so now() must be too.
   setenv("TZ", "UTC", 1);
   RETURN_IF_ERROR(LoadDuckDb().status());

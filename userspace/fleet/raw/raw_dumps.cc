@@ -162,9 +162,8 @@ void RawDumps::Sweep(int64_t rejected_before_unix_ns) const {
   const int64_t yesterday = UnixNs() - 86'400 * kSecondNs;
   RemoveOld(folder_ + "/rejected", "", rejected_before_unix_ns);
   RemoveOld(folder_ + "/pending", kUnfinishedPrefix, yesterday);
-  for (const std::string& name : ListFolder(folder_ + "/dumps")) {
-    RemoveOld(KeptFolder(name), kUnfinishedPrefix, yesterday);
-  }
+  // One of the 256 folders, since listing them all would take seconds in a large store.
+  RemoveOld(KeptFolder(UniqueName()), kUnfinishedPrefix, yesterday);
 }
 
 }  // namespace wideprof::fleet

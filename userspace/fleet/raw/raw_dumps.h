@@ -69,7 +69,7 @@ class RawDumps {
   // Forgets it, key and all.
   void Remove(absl::string_view id) const;
 
-  // Removes rejected dumps from before that time, and what crashes left over a day ago.
+  // Removes rejected dumps from before that time, and some of what crashes left over a day ago.
   void Sweep(int64_t rejected_before_unix_ns) const;
 
  private:

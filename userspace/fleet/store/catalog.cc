@@ -148,6 +148,12 @@ absl::StatusOr<Snapshot> Snapshot::Take(const std::string& store) {
   return absl::UnavailableError(absl::StrCat("can't read the catalog of ", store));
 }
 
+absl::Status Snapshot::Enter() {
+  if (chdir(store_.c_str()) != 0) return ErrnoError("can't enter " + store_);
+  store_ = ".";
+  return absl::OkStatus();
+}
+
 StoreFiles Snapshot::FilesOf(Table table) const {
   StoreFiles found;
   for (const StoreFile& file : files_) {

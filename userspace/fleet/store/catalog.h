@@ -64,10 +64,13 @@ class Snapshot {
   Snapshot(Snapshot&&) = default;
   Snapshot& operator=(Snapshot&&) = default;
 
-  const std::string& store() const { return store_; }  // an absolute path
+  const std::string& store() const { return store_; }
   uint64_t generation() const { return generation_; }
   const std::vector<StoreFile>& files() const { return files_; }
   const std::map<int64_t, Shard>& shards() const { return shards_; }
+
+  // Makes the store this process's working folder, and its paths relative.
+  absl::Status Enter();
 
   StoreFiles FilesOf(Table table) const;
   std::string PathOf(const StoreFile& file) const;
