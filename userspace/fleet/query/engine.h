@@ -30,7 +30,8 @@ struct TopOptions {
 
 struct ProfileOptions {
   // Call paths with less than this share are summed in a frame "[other]" under their caller. Each
-  // path that stays has its exact amount. A flame graph wants about 1e-4.
+  // path that stays has its exact amount, unless the selection spans over 64 million nodes: then it
+  // may lack up to min_share / 32 of the whole. A flame graph wants about 1e-4.
   double min_share = 0;
   // Keeps each instruction, with its file, line and inlined calls, where otherwise a frame is a
   // function. That reads no roll-up, is not cached, and ignores min_share.

@@ -92,7 +92,7 @@ void AddLeaves(const Dictionary& dictionary, const Leaves& leaves, ProfileBuilde
     }
     for (; !missing.empty(); missing.pop_back()) {
       const StoredNode& node = dictionary.nodes[missing.back()];
-      const auto end = static_cast<StackEnd>(dictionary.frames[node.frame].offset % kStackEndCount);
+      const auto end = dictionary.EndOf(node.frame);
       places[missing.back()] = node.caller == kNoNode
                                    ? builder.RootOf(dictionary.LeafNameOf(node.frame), end)
                                    : push(places[node.caller], node.frame);

@@ -6,6 +6,7 @@
 #include "absl/container/flat_hash_set.h"
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
+#include "userspace/fleet/store/try_in_parallel.h"
 
 namespace wideprof::fleet {
 namespace {
@@ -68,25 +69,32 @@ bool Overlaps(const StoreFile& file, const Selection& selection) {
 }
 
 absl::Status ShardScan::ForEach(const Query& query, bool stacks, std::string& unit,
-                                absl::FunctionRef<absl::Status(const ShardScan&)> use) {
+                                absl::FunctionRef<absl::Status(const ShardScan&)> use,
+                                size_t at_once) {
   for (const Filter& filter : query.selection.filters) {
     ASSIGN_OR_RETURN(const ResolvedDimension dimension, ResolvedDimension::Of(filter.dimension));
     stacks |= !dimension.is_of_source();
   }
+  std::vector<const Shard*> shards;
   for (const auto& [id, shard] : query.snapshot.shards()) {
-    if (query.stop.stop_requested()) return Cancelled();
     const auto overlaps = [&](const auto& named) {
       return Overlaps(named.second.samples(), query.selection);
     };
-    if (std::ranges::none_of(shard.segments, overlaps)) continue;
-    ShardScan scan(query, shard);
+    if (std::ranges::any_of(shard.segments, overlaps)) shards.push_back(&shard);
+  }
+  std::once_flag has_unit;
+  const auto scan_shard = [&](size_t i) {
+    if (query.stop.stop_requested()) return Cancelled();
+    ShardScan scan(query, *shards[i]);
     RETURN_IF_ERROR(scan.Select(stacks));
     const auto first = std::ranges::find(scan.sources_, 1);
-    if (first == scan.sources_.end()) continue;
-    unit = scan.dictionary().sources[first - scan.sources_.begin()].values[kUnit];
-    RETURN_IF_ERROR(use(scan));
-  }
-  return absl::OkStatus();
+    if (first == scan.sources_.end()) return absl::OkStatus();
+    std::call_once(has_unit, [&] {
+      unit = scan.dictionary().sources[first - scan.sources_.begin()].values[kUnit];
+    });
+    return use(scan);
+  };
+  return TryInParallel(shards.size(), scan_shard, std::min(at_once, UsableCpus()));
 }
 
 absl::Status ShardScan::Select(bool stacks) {

@@ -52,7 +52,10 @@ class ShardScan {
   // Calls `use` for each shard with a selected source, and sets `unit` if there is one. Without
   // `stacks` and a filter on them, the dictionary has only sources.
   static absl::Status ForEach(const Query& query, bool stacks, std::string& unit,
-                              absl::FunctionRef<absl::Status(const ShardScan&)> use);
+                              absl::FunctionRef<absl::Status(const ShardScan&)> use,
+                              size_t at_once = 1);
+  // For a `use` that threads may share. Each shard may take a gigabyte.
+  static constexpr size_t kShardsAtOnce = 4;
 
   const Dictionary& dictionary() const { return *dictionary_; }
   const std::shared_ptr<const Dictionary>& shared_dictionary() const { return dictionary_; }

@@ -83,6 +83,8 @@ absl::Status Prepare(const Database& database, const Snapshot& snapshot, const s
   }
   absl::StrAppend(&setup, "SET memory_limit = '", limits.memory_bytes, "B';\n",
                   "SET allowed_directories = [", SqlText(snapshot.store() + "/tables/"), "];\n",
+                  // It would swap the sides of the views' outer joins.
+                  "SET disabled_optimizers = 'build_side_probe_side';\n",
                   "SET enable_external_access = false;\nSET lock_configuration = true;");
   return WithContext(database.Run(setup), "can't read the store");
 }

@@ -11,8 +11,7 @@ void ListNames(const Dictionary& dictionary, int32_t node, std::vector<absl::str
       names.emplace_back(dictionary.functions[at.function].name);
     }
   }
-  const auto end = static_cast<StackEnd>(dictionary.frames[dictionary.nodes[node].frame].offset %
-                                         kStackEndCount);
+  const auto end = dictionary.EndOf(dictionary.nodes[node].frame);
   if (end != StackEnd::kComplete) names.emplace_back(IsBroken(end) ? "[broken]" : "[truncated]");
 }
 

@@ -20,6 +20,13 @@ class Ranking {
  public:
   explicit Ranking(const TopOptions& options) : options_(options) {}
 
+  // Lets the caller add a shard's rows, while other shards wait.
+  [[nodiscard]] std::unique_lock<std::mutex> StartShard(const Amount& all) {
+    std::unique_lock lock(mutex_);
+    all_ += all;
+    return lock;
+  }
+
   // The first key is the function.
   void Add(absl::Span<const absl::string_view> keys, const Sums& sums) {
     if (sums.total.samples == 0 || (!options_.function.empty() && keys[0] != options_.function))
@@ -41,6 +48,7 @@ class Ranking {
       return std::tuple(options_.by_total ? -total.value : -self.value, -total.value, -self.value,
                         absl::string_view(entry->first));
     });
+    result.all = all_;
     result.distinct = order.size();
     for (auto entry = order.begin(); entry != end; ++entry) {
       Row& row = result.rows.emplace_back(
@@ -51,6 +59,8 @@ class Ranking {
 
  private:
   const TopOptions& options_;
+  std::mutex mutex_;
+  Amount all_;
   std::string key_;
   absl::flat_hash_map<std::string, Sums> sums_;
 };
@@ -68,7 +78,8 @@ void SumUpwards(const Dictionary& dictionary, std::vector<Amount>& amounts, Amou
   }
 }
 
-absl::Status AddFunctions(const ShardScan& scan, Ranking& ranking, Amount& all) {
+absl::Status AddFunctions(const ShardScan& scan, Ranking& ranking) {
+  Amount all;
   const Dictionary& dictionary = scan.dictionary();
   ASSIGN_OR_RETURN(std::vector<Amount> amounts, scan.SumByNode());
   std::vector<Sums> of_frame = LargeTable<Sums>(dictionary.frames.size());
@@ -91,6 +102,7 @@ absl::Status AddFunctions(const ShardScan& scan, Ranking& ranking, Amount& all) 
     if (self.samples != 0) of_function[dictionary.LocationsOf(frame)[0].function].self += self;
     if (total.samples != 0) add_total(frame, 0, total);
   }
+  const auto lock = ranking.StartShard(all);
   for (size_t id = 0; id < of_function.size(); ++id) {
     const StoredFunction& function = dictionary.functions[id];
     ranking.Add({function.name, BaseName(dictionary.binaries[function.binary].binary.path)},
@@ -116,8 +128,8 @@ bool LineRepeats(const Dictionary& dictionary, int32_t caller, int32_t frame, si
   return false;
 }
 
-absl::Status AddLines(const ShardScan& scan, const TopOptions& options, Ranking& ranking,
-                      Amount& all) {
+absl::Status AddLines(const ShardScan& scan, const TopOptions& options, Ranking& ranking) {
+  Amount all;
   const Dictionary& dictionary = scan.dictionary();
   std::vector<bool> repeats(dictionary.nodes.size());
   for (size_t id = 0; id < repeats.size(); ++id) repeats[id] = dictionary.nodes[id].repeats != 0;
@@ -133,10 +145,14 @@ absl::Status AddLines(const ShardScan& scan, const TopOptions& options, Ranking&
     }
   }));
 
+  const auto is_wanted = [&](const StoredLocation& at) {
+    return options.function.empty() || dictionary.functions[at.function].name == options.function;
+  };
   std::vector<Sums> of_location = LargeTable<Sums>(dictionary.locations.size());
   const auto add_total = [&](const StoredNode& node, int32_t frame, const Amount& amount) {
     const StoredFrame& stored = dictionary.frames[frame];
     for (int32_t i = 0; i < stored.locations; ++i) {
+      if (!is_wanted(dictionary.locations[stored.first_location + i])) continue;
       if ((node.repeats >> i & 1) != 0 && LineRepeats(dictionary, node.caller, frame, i)) continue;
       of_location[stored.first_location + i].total += amount;
     }
@@ -154,9 +170,13 @@ absl::Status AddLines(const ShardScan& scan, const TopOptions& options, Ranking&
     const int32_t caller = dictionary.nodes[id].caller;
     if (caller != kNoNode) of_leaf_node[caller] += std::exchange(of_leaf_node[id], {});
   }
+  std::vector<Amount> of_calling_frame = LargeTable<Amount>(dictionary.frames.size());
   SumUpwards(dictionary, of_leaf_node, all, [&](const StoredNode& node, const Amount& amount) {
-    add_total(node, node.frame, amount);
+    node.repeats == 0 ? void(of_calling_frame[node.frame] += amount)
+                      : add_total(node, node.frame, amount);
   });
+  for (size_t frame = 0; frame < of_calling_frame.size(); ++frame)
+    add_total({}, frame, of_calling_frame[frame]);
 
   absl::flat_hash_map<std::array<int32_t, 4>, Sums> of_line;
   for (const StoredFrame& frame : dictionary.frames) {
@@ -164,13 +184,13 @@ absl::Status AddLines(const ShardScan& scan, const TopOptions& options, Ranking&
       const auto& [self, total] = of_location[id];
       const StoredLocation& at = dictionary.locations[id];
       if (self.samples == 0 && total.samples == 0) continue;
-      if (!options.function.empty() && dictionary.functions[at.function].name != options.function)
-        continue;
+      if (!is_wanted(at)) continue;
       Sums& sums = of_line[{frame.binary, at.function, at.file, at.line}];
       sums.self += self;
       sums.total += total;
     }
   }
+  const auto lock = ranking.StartShard(all);
   for (const auto& [line, sums] : of_line) {
     const Binary& binary = dictionary.binaries[line[0]].binary;
     ranking.Add(
@@ -184,10 +204,10 @@ absl::Status AddLines(const ShardScan& scan, const TopOptions& options, Ranking&
 absl::StatusOr<Rows> Rank(const Query& query, const TopOptions& options, bool lines) {
   Rows result;
   Ranking ranking(options);
-  RETURN_IF_ERROR(ShardScan::ForEach(query, true, result.unit, [&](const ShardScan& scan) {
-    return lines ? AddLines(scan, options, ranking, result.all)
-                 : AddFunctions(scan, ranking, result.all);
-  }));
+  const auto add = [&](const ShardScan& scan) {
+    return lines ? AddLines(scan, options, ranking) : AddFunctions(scan, ranking);
+  };
+  RETURN_IF_ERROR(ShardScan::ForEach(query, true, result.unit, add, ShardScan::kShardsAtOnce));
   ranking.MoveTo(result);
   return result;
 }

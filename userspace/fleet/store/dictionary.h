@@ -83,6 +83,9 @@ struct Dictionary {
   const std::string& LeafNameOf(int32_t frame) const {
     return functions[LocationsOf(frame)[0].function].name;
   }
+  StackEnd EndOf(int32_t root_frame) const {
+    return static_cast<StackEnd>(frames[root_frame].offset % kStackEndCount);
+  }
   // As it was in its dump, but for the binary's id; or with the names that it has gained.
   Frame FrameAt(int32_t frame) const;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <vector>
 
 #include "userspace/base/parallel.h"
@@ -7,10 +8,16 @@
 
 namespace wideprof::fleet {
 
-// Calls `work` for each item below `count`, on all CPUs, and returns the first failure.
-inline absl::Status TryInParallel(size_t count, absl::FunctionRef<absl::Status(size_t)> work) {
+// Calls `work` for each item below `count`, on all CPUs, until one fails.
+inline absl::Status TryInParallel(size_t count, absl::FunctionRef<absl::Status(size_t)> work,
+                                  size_t workers = UsableCpus()) {
   std::vector<absl::Status> results(count);
-  ParallelFor(count, [&](size_t item, size_t /*worker*/) { results[item] = work(item); });
+  std::atomic<bool> failed = false;
+  const auto attempt = [&](size_t item, size_t /*worker*/) {
+    if (!failed) results[item] = work(item);
+    if (!results[item].ok()) failed = true;
+  };
+  ParallelFor(count, attempt, workers);
   for (const absl::Status& result : results) RETURN_IF_ERROR(result);
   return absl::OkStatus();
 }

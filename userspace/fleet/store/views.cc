@@ -1,5 +1,7 @@
 #include "userspace/fleet/store/views.h"
 
+#include <algorithm>
+
 #include "absl/strings/str_cat.h"
 #include "absl/strings/str_join.h"
 #include "absl/strings/str_replace.h"
@@ -11,19 +13,21 @@ constexpr absl::string_view kDimensions = R"(o.host, o.host_id, o.platform, o.ar
   o.kernel, o.event, o.unit, o.core_type, o.service, o.version, o.process, o.cgroup, o.container,
   o.pod, o.labels)";
 
+// Every row finds its match. The joins are outer ones since planners leave those in order: taking
+// a join on `shard` for a selective one, they would hold all the samples in memory.
 constexpr absl::string_view kFrames = R"(SELECT f.shard, f.id, n.name AS function,
   b.name AS `binary`, b.build_id, nullif(p.path, '') AS file, nullif(l.line, 0) AS line
 FROM stored_frames f
-JOIN stored_binaries b ON b.shard = f.shard AND b.id = f.binary_id
-JOIN stored_locations l ON l.shard = f.shard AND l.id = f.first_location
-JOIN stored_functions n ON n.shard = l.shard AND n.id = l.function_id
-JOIN stored_files p ON p.shard = l.shard AND p.id = l.file_id)";
+LEFT JOIN stored_binaries b ON b.shard = f.shard AND b.id = f.binary_id
+LEFT JOIN stored_locations l ON l.shard = f.shard AND l.id = f.first_location
+LEFT JOIN stored_functions n ON n.shard = l.shard AND n.id = l.function_id
+LEFT JOIN stored_files p ON p.shard = l.shard AND p.id = l.file_id)";
 
 constexpr absl::string_view kSamples = R"(SELECT $CAMPAIGN s.time, $DIMENSIONS, f.`binary`,
   f.build_id, f.function, f.file, f.line, $STACK AS stack, s.count, s.value, s.dump
 FROM stored_samples s
 JOIN stored_sources o ON o.shard = s.shard AND o.id = s.source
-JOIN leaf_frames f ON f.shard = s.shard AND f.id = s.frame$JOIN_STACKS
+LEFT JOIN leaf_frames f ON f.shard = s.shard AND f.id = s.frame$JOIN_STACKS
 WHERE o.campaign $TEST '')";
 
 constexpr absl::string_view kTotals = R"(SELECT $CAMPAIGN t.time, $DIMENSIONS, t.count, t.value,
@@ -96,7 +100,12 @@ std::vector<View> StoredTables(const Snapshot& snapshot) {
   std::vector<View> tables;
   for (size_t i = 0; i < kTableCount; ++i) {
     const auto table = static_cast<Table>(i);
-    const StoreFiles files = snapshot.FilesOf(table);
+    StoreFiles files = snapshot.FilesOf(table);
+    // DuckDB takes every file to be as large as the first, and holds a join's smaller side in
+    // memory.
+    std::ranges::stable_sort(files, {}, [&](const StoreFile* file) {
+      return IsDictionary(table) ? file->rows : -file->rows;
+    });
     tables.push_back({absl::StrCat("stored_", SchemaOf(table).name),
                       files.empty() ? EmptySelect(table) : "FROM " + snapshot.Sql(files)});
   }
