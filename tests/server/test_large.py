@@ -1,6 +1,7 @@
 """A selection too large to draw whole, against sums made here from the dumps' folded stacks."""
 
 import collections
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -17,7 +18,8 @@ def large(tmp_path_factory):
     store.add_symbols(fleet.binaries)
     store.run("ingest", fleet.folder / "dumps")
     folded = wideprof("export", *fleet.dumps, "-f", "folded", "--symbols", store.folder / "symbols").stdout
-    lines = (line.rpartition(" ") for line in folded.replace("_[k]", "").splitlines())
+    unmarked = re.sub(r"_\[k]|;\[broken]|;\[truncated]", "", folded)
+    lines = (line.rpartition(" ") for line in unmarked.splitlines())
     stacks = [(text.split(";")[1:], int(count)) for text, _, count in lines]
     with serving(store.folder) as server:
         whole = server.get("top", limit=1)
