@@ -109,7 +109,8 @@ class Unpacker {
     const bool is_elf = absl::StartsWith(block, ELFMAG);
     const uint64_t start = written_;
     for (; !block.empty(); block = reader.ReadBlock()) {
-      if ((read_ += block.size()) > limit_bytes_) {
+      read_ += block.size();
+      if (read_ > limit_bytes_) {
         return absl::OutOfRangeError(
             absl::StrCat("it unpacks to over ", FormatBytes(limit_bytes_)));
       }

@@ -68,6 +68,8 @@ void RunIndexing(JobContext& job) {
   OpenInputs inputs;
   std::vector<int> own;
   std::vector<int> split;
+  own.reserve(request.files.size());
+  split.reserve(request.split_paths.size());
   for (const InputFile& file : request.files) own.push_back(inputs.Open(file));
   const int supplement_fd = inputs.Open(request.supplement);
   for (const std::string& path : request.split_paths) split.push_back(inputs.Open({path}));

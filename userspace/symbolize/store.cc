@@ -77,8 +77,8 @@ class Addition {
   }
 
   absl::Status Take(const StoreWriter::Bytes& bytes, bool is_named) {
-    ASSIGN_OR_RETURN(std::optional<AddedFile> file, writer_.Add(bytes));
-    if (file) added.push_back(*std::move(file));
+    ASSIGN_OR_RETURN(const std::optional<AddedFile> file, writer_.Add(bytes));
+    if (file) added.push_back(*file);
     if (file || !is_named) return absl::OkStatus();
     return Refuse(
         bytes.name,
