@@ -7,6 +7,7 @@
 
 #include <csignal>
 #include <cstring>
+#include <sstream>
 
 #include "gatekeeper/http/libraries.h"
 #include "gatekeeper/http/messages.h"
@@ -21,8 +22,9 @@ constexpr size_t kConnectionMemoryBytes = 64 << 10;
 constexpr uint64_t kHeapBytes = 8 << 20;
 
 uint64_t DataBytesInUse() {
-  unsigned long pages = 0;
-  sscanf(ReadFirstLine("/proc/self/statm").c_str(), "%*u %*u %*u %*u %*u %lu", &pages);
+  std::istringstream fields(ReadFirstLine("/proc/self/statm"));
+  uint64_t pages = 0;
+  for (int field = 0; field < 6; ++field) fields >> pages;  // the sixth is data and stack
   return pages * getpagesize();
 }
 

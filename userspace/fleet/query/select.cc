@@ -101,6 +101,7 @@ absl::StatusOr<SqlResult> Select(const Snapshot& snapshot, const std::string& us
   SqlResult result;
   ASSIGN_OR_RETURN(result.columns, ColumnsOf(*database, sql, limits));
   std::vector<std::string> texts;
+  texts.reserve(result.columns.size());
   for (const SqlResult::Column& column : result.columns) {
     texts.push_back(absl::StrCat(column.type == SqlResult::Type::kJson ? "to_json" : "", "(#",
                                  texts.size() + 1, ")::VARCHAR"));

@@ -41,7 +41,7 @@ absl::Status WriteSnapshotFolder(const std::string& store, const std::string& fo
 
   std::string views;
   const auto add_table = [&](absl::string_view name) -> absl::StatusOr<std::string> {
-    const std::string path = fs::absolute(absl::StrCat(folder, "/stored_", name));
+    std::string path = fs::absolute(absl::StrCat(folder, "/stored_", name));
     RETURN_IF_ERROR(MakeFolders(path));
     absl::StrAppend(
         &views, "CREATE OR REPLACE TEMPORARY VIEW stored_", name, " USING parquet OPTIONS (path '",

@@ -109,6 +109,7 @@ class Totalling {
     std::vector<std::string> keys;
     size_t next_of_source = 0;
     size_t next_of_leaf = 0;
+    keys.reserve(is_of_source_.size());
     for (const bool is_of_source : is_of_source_) {
       keys.push_back(is_of_source ? of_sources_.KeysOf(group.first)[next_of_source++]
                                   : of_leaves_.KeysOf(group.second)[next_of_leaf++]);
