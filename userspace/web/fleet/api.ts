@@ -82,6 +82,9 @@ export interface CpiRow {
   error: number | null;
   cycles: number | null;
   instructions: number | null;
+  /** Estimated from samples, or else counted in so many windows. */
+  sampled: boolean;
+  windows: number;
   samples: number;
 }
 

@@ -2,7 +2,7 @@
 
 import {placeholder} from '../common/controls';
 import {Child, html} from '../common/dom';
-import {formatCount, formatValue} from '../common/format';
+import {formatCountOf, formatValue} from '../common/format';
 import {barCell, table} from '../common/table';
 import {apiUrl, CpiRow} from './api';
 import {Chosen} from './chosen';
@@ -41,7 +41,7 @@ export class CpiPage implements Page {
     }
     const linkOf = ({service, platform}: CpiRow) => state.link({
       ...FRESH_VIEW, page: '', view: 'flame',
-      ...this.chosen.withFilters([...this.chosen.filters, ...service ? [`service=${service}`] : [], `platform=${platform}`]),
+      ...this.chosen.withFilters([...this.chosen.filters, ...service !== '[whole host]' ? [`service=${service}`] : [], `platform=${platform}`]),
     });
     const counted = (count: number | null) => count === null ? '–' : formatValue(count, 'count');
     return [
@@ -49,7 +49,7 @@ export class CpiPage implements Page {
       table<CpiRow>([
         {
           title: 'Service', kind: 'name', order: row => row.service,
-          cell: row => html('a', {href: linkOf(row)}, row.service || '(whole hosts)'),
+          cell: row => html('a', {href: linkOf(row)}, orNone(row.service)),
         },
         {title: 'Platform', order: row => row.platform, cell: row => `${orNone(row.platform)} ${row.core_type}`.trim()},
         {
@@ -57,16 +57,18 @@ export class CpiPage implements Page {
           cell: ({cpi}) => cpi === null ? 'unavailable' : barCell(cpi.toFixed(2), cpi / highest),
         },
         {
-          title: 'Error', kind: 'number', help: 'With 95% confidence. Counted figures have none',
-          cell: ({cpi, error}) => html('span', {class: 'muted'},
-              cpi === null ? '' : error ? `±${error.toFixed(2)}` : 'counted'),
+          title: 'Error', kind: 'number', help: 'With 95% confidence',
+          cell: ({error}) => html('span', {class: 'muted'}, error === null ? '–' : `±${error.toFixed(2)}`),
         },
         {title: 'Cycles', kind: 'number', order: row => row.cycles ?? -1, cell: row => counted(row.cycles)},
         {
           title: 'Instructions', kind: 'number',
           order: row => row.instructions ?? -1, cell: row => counted(row.instructions),
         },
-        {title: 'Samples', kind: 'number', order: row => row.samples, cell: row => formatCount(row.samples)},
+        {
+          title: 'Rests on', kind: 'number',
+          cell: row => row.cpi === null ? '–' : row.sampled ? formatCountOf(row.samples, 'sample') : formatCountOf(row.windows, 'window'),
+        },
       ], rows, state),
     ];
   }

@@ -22,7 +22,7 @@ function listing(state: UrlState, source: Source, whole: number, id: string): HT
     return styled(html('tr', {class: classes.filter(Boolean).join(' ')},
         ...[self, total].map(value => html('td', {class: 'number'}, value > 0 && formatPercent(value / whole))),
         html('td', {class: 'number line'}, html('a', {href: state.link({line: address})}, `${line}`)),
-        html('td', {class: 'code'}, text)), {'--heat': cssPercent(0.45 * total / (hottest || 1))});
+        html('td', {class: 'code'}, text)), {'--heat': cssPercent(0.45 * total / Math.max(hottest, 0.05 * whole))});
   });
   const head = html('tr', {}, ...['Self', 'Total', 'Line'].map(title => html('th', {class: 'number'}, title)),
       html('th', {class: 'file', title: `Build ${source.build_id} of ${source.binary}`}, source.file));

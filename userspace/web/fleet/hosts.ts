@@ -28,7 +28,8 @@ function shareColumn(title: string, help: string, of: (host: Host) => number | n
   };
 }
 
-const labelsOf = (host: Host) => Object.entries(host.labels).map(label => label.join('=')).join(' ');
+const labelsOf = (host: Host) => Object.entries(host.labels)
+    .filter(([key]) => key !== 'host_id').map(label => label.join('=')).join(' ');
 
 export class HostsPage implements Page {
   private readonly loader = new Loader<{now: number, rows: Host[]}>();

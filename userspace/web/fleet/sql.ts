@@ -9,7 +9,7 @@ import {Loader} from './loader';
 import {Context, Page} from './page';
 
 const FIRST_QUERY = `SELECT service, sum(value) / 1e9 AS cpu_seconds, sum(count) AS samples
-FROM samples
+FROM totals
 WHERE event = 'cpu'
 GROUP BY service
 ORDER BY cpu_seconds DESC`;

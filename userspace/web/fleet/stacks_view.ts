@@ -33,7 +33,7 @@ function sumsOf({unit, value, rows}: Top): FunctionSums {
   return {
     unit, whole: value,
     rows: rows.map(({name, binary, change, ...sums}) => ({
-      ...sums, func: {name, binary, kind: Kind.Native},
+      ...sums, func: {name, binary, kind: binary === '[kernel]' ? Kind.Kernel : Kind.Native},
       change: change && {self: convert(change.self), total: convert(change.total)},
     })),
   };
