@@ -69,7 +69,7 @@ absl::Status Namer::Rename(DictionaryWriter& dictionary) const {
   }
   for (size_t id = 0; id < versions.size(); ++id) {
     const bool has_symbols =
-        data.binaries[id].has_symbols || statuses[id].quality != SymbolQuality::kNone;
+        data.binaries[id].has_symbols || statuses[id].quality >= SymbolQuality::kFunctions;
     dictionary.SetSymbols(id, has_symbols, versions[id]);
   }
   dictionary.StartNewEdition();
