@@ -13,7 +13,7 @@ from collector.simulated_hosts import SimulatedHost
 from daemon.harness import wait_for
 from exports.tools import pprof_top
 from reading.dump import run
-from server.conftest import COMMAS, FORMULA, MARKUP, START
+from server.conftest import COMMAS, FORMULA, MARKUP, START, write_dump
 from server.served import FLEET, api, serving
 
 MS10 = 10**7
@@ -172,3 +172,13 @@ def test_with_an_inventory_it_collects(fleet, keys, tmp_path):
         failing, well = server.get("hosts")["rows"]
         assert (failing["name"], failing["samples"]) == ("bad", 0)
         assert (well["error"], well["labels"]["zone"], well["missing_symbols"]) == (None, "eu", ["app"])
+
+
+def test_a_repeated_comparison_follows_the_store(tmp_path):
+    store = tmp_path / "store"
+    run(FLEET, "ingest", "--store", store)
+    with serving(store) as server:
+        for minute in 1, 2:
+            dump = write_dump(tmp_path / f"{minute}.wprof", [("shop", "main")], minute=minute)
+            run(FLEET, "ingest", "--store", store, dump)
+            assert [server.get("top", compare=1)["samples"] for _ in range(2)] == [minute] * 2

@@ -9,6 +9,7 @@
 #include "userspace/fleet/insight/question.h"
 #include "userspace/fleet/listener/listener.h"
 #include "userspace/fleet/query/engine.h"
+#include "userspace/fleet/server/recent_replies.h"
 #include "userspace/fleet/server/renamer.h"
 #include "userspace/symbolize/store.h"
 
@@ -24,6 +25,7 @@ struct Site {
   const std::unique_ptr<Engine> console;
   const SymbolStore symbols{store + "/symbols"};
   Renamer renamer{store, runner};
+  RecentReplies comparisons;
   // Each is held in memory whole.
   std::counting_semaphore<> download_turns{2};
 };

@@ -46,6 +46,16 @@ Reply Compare(const Call& call, size_t limit, bool by_total) {
   return JsonContent(answer);
 }
 
+Reply CompareOnce(const Call& call, size_t limit, bool by_total) {
+  ASSIGN_OR_RETURN(const StoreContents contents, call.engine().Contents());
+  RecentReplies& recent = call.site.comparisons;
+  if (auto kept = recent.Find(contents.generation, call.request.query))
+    return HttpResponse(*std::move(kept));
+  Reply reply = Compare(call, limit, by_total);
+  if (reply.ok()) recent.Keep(contents.generation, call.request.query, *reply);
+  return reply;
+}
+
 }  // namespace
 
 Reply GetTop(const Call& call) {
@@ -53,7 +63,7 @@ Reply GetTop(const Call& call) {
   const absl::string_view sort = call.request.Parameter("sort");
   if (!sort.empty() && sort != "self" && sort != "total")
     return absl::InvalidArgumentError("sort takes self or total");
-  if (call.request.Parameter("compare") == "1") return Compare(call, limit, sort == "total");
+  if (call.request.Parameter("compare") == "1") return CompareOnce(call, limit, sort == "total");
   ASSIGN_OR_RETURN(const Selection selection, call.Selected());
   ASSIGN_OR_RETURN(const Rows top,
                    call.engine().TopFunctions(selection, {limit, sort == "total"}, call.stop));
