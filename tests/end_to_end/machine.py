@@ -80,7 +80,7 @@ def run_here(folder, script, timeout_s=120):
     stdout, stderr = folder / ".stdout", folder / ".stderr"
     with stdout.open("wb") as out, stderr.open("wb") as err:
         shell = subprocess.Popen(
-            ["sh", "-c", script],
+            ["env", "--default-signal", "sh", "-c", script],
             cwd=folder,
             env={"PATH": path, "HOME": str(folder)},
             stdin=subprocess.DEVNULL,

@@ -11,7 +11,7 @@ SHARES = {"Fifty": 0.5, "Thirty": 0.3, "Twenty": 0.2}
 
 
 def test_known_shares_and_total_cpu_time(machine):
-    found = machine.record("record -- shares 2000; wideprof report --json >report")
+    found = machine.record("record -- shares 2000; wideprof report --json --process shares >report")
     found.expect_chains("shares", *(f"main Run {name}" for name in SHARES))
     found.expect_cpu_time(found.cpu_seconds())
     counts = {name: found.count("shares", f"main Run {name}") for name in SHARES}

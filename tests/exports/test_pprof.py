@@ -56,12 +56,14 @@ def test_pprofs_own_symbolizer_names_a_raw_export(tmp_path, flags):
     run("gcc", "-g", *flags.split(), "spin.c", "-o", "spin", cwd=tmp_path)
     assert wideprof("record", "-F", 999, "--", "./spin", cwd=tmp_path).returncode == 0
     dump = tmp_path / "profile.wprof"
-    out = export(dump, "raw.pb.gz", "--raw")
+    # Before its exec the process is wideprof, which has a main too.
+    out = export(dump, "raw.pb.gz", "--raw", "--process", "spin")
     assert b"Inner" not in gzip.decompress(out.read_bytes())
     build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", tmp_path / "spin").decode())[1]
     assert build_id in go(tmp_path, "tool", "pprof", "-raw", "-symbolize=none", out)
-    theirs, ours = pprof_top(tmp_path, out), report(dump)
-    assert all(theirs[name] == ours[name] for name in ("Inner", "Outer", "main"))
+    theirs, ours = pprof_top(tmp_path, out), report(dump, "--process", "spin")
+    names = ("Inner", "Outer", "main")
+    assert [theirs[name] for name in names] == [ours[name] for name in names]
 
 
 def test_gos_own_profiles_are_read(tmp_path):
