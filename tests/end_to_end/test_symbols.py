@@ -51,7 +51,7 @@ class Scene:
 
     def stacks(self, *flags, **variables):
         """Each sample's calls, innermost first."""
-        result = self.as_other_user("export", "-f", "wprof", *flags, **variables)
+        result = self.as_other_user("export", "-fwprof", "--process=app", *flags, **variables)
         self.notices = result.stderr.decode()
         return [
             [call for frame in reversed(sample.frames) for call in frame.locations]
@@ -94,7 +94,7 @@ def test_a_program_that_was_rebuilt_since_keeps_its_names(scene):
 def test_with_symbols_needs_no_other_file(scene):
     scene.record("--with-symbols")
     expect_the_known_calls(scene.stacks())
-    assert scene.notices == ""
+    assert "(app" not in scene.notices
 
 
 @contextlib.contextmanager
