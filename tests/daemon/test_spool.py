@@ -115,6 +115,7 @@ def test_kills_and_a_full_disk_leave_every_listed_dump_whole_and_no_cursor_twice
             cursor = listing["next"]
             if kill % 8 == 5:
                 (host.state / "filler").unlink()
+        (host.state / "filler").unlink(missing_ok=True)  # or windows would go as they are fetched
         final = host.start().listing()["dumps"]
         assert final and len(seen) >= kills / 5
         for each in final:
