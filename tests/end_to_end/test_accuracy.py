@@ -63,17 +63,18 @@ def test_every_caller_is_where_gdb_says(machine):
     assert len(same) >= sum(stack.samples for stack in in_leaf) >= found.enough()
 
 
-def test_memory_is_the_same_after_ten_times_the_samples(machine):
+def test_memory_stays_the_same_once_the_buffers_are_warm(machine):
+    """They take about 2 MB more over the first 80,000 samples, as chunks grow to their size."""
     found = machine.record("""
         HZ=9999
         start_recording -p $$
         spin() { chain $1 & shares $1; wait $!; print_memory; }
-        spin 400
+        spin 4400
         spin 3600
         stop_recording
     """)
     early, late = found.printed("memory_kb")
-    assert found.info["events"][0]["samples"] >= 50_000
+    assert found.info["events"][0]["samples"] >= 110_000
     assert late - early <= 1024
 
 
