@@ -69,13 +69,15 @@ def test_memory_stays_the_same_once_the_buffers_are_warm(machine):
         HZ=9999
         start_recording -p $$
         spin() { chain $1 & shares $1; wait $!; print_memory; }
-        spin 4400
+        spin 3600
+        spin 3600
         spin 3600
         stop_recording
     """)
-    early, late = found.printed("memory_kb")
-    assert found.info["events"][0]["samples"] >= 110_000
-    assert late - early <= 1024
+    early, middle, late = found.printed("memory_kb")
+    assert found.info["events"][0]["samples"] >= 150_000
+    # One long drain can raise a buffer's high mark, but a leak shows in both steps.
+    assert min(middle - early, late - middle) <= 1024
 
 
 def test_memory_at_19_hz_is_within_budget(machine):
