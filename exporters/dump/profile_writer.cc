@@ -34,10 +34,10 @@ ThreadId ProfileWriter::IdOf(const Thread& thread) {
 FrameId ProfileWriter::IdOf(BinaryId binary, const Frame& frame) {
   const auto find_or_add = [&](auto& table, const auto& key) {
     const auto [entry, is_new] = table.try_emplace(key);
-    if (is_new) entry->second = writer_.AddFrame({binary, frame.offset, frame.locations});
+    if (is_new) entry->second = writer_.AddFrame(binary, frame);
     return entry->second;
   };
-  if (is_one_profile_) return writer_.AddFrame({binary, frame.offset, frame.locations});
+  if (is_one_profile_) return writer_.AddFrame(binary, frame);
   if (frame.locations.empty()) return find_or_add(unnamed_frames_, std::pair(binary, frame.offset));
   std::string key = absl::StrCat(binary, " ", frame.offset);
   for (const auto& [function, file, line] : frame.locations) {

@@ -151,11 +151,11 @@ void DumpWriter::UpdateBinary(BinaryId id, const Binary& binary) {
   state_->SealChunkIfLarge();
 }
 
-FrameId DumpWriter::AddFrame(const Frame& frame) {
+FrameId DumpWriter::AddFrame(BinaryId binary, const Frame& frame) {
   State& state = *state_;
-  state.frames[dump::kBinary].Add(frame.binary);
-  state.frames[dump::kOffsetDelta].AddDelta(
-      frame.offset, GrowTo(state.tables.last_offset_in_binary, frame.binary));
+  state.frames[dump::kBinary].Add(binary);
+  state.frames[dump::kOffsetDelta].AddDelta(frame.offset,
+                                            GrowTo(state.tables.last_offset_in_binary, binary));
   const auto locations = absl::MakeSpan(frame.locations).subspan(0, dump::kMaxLocations);
   state.frames[dump::kLocationCount].Add(locations.size());
   for (const SourceLocation& location : locations) {

@@ -23,7 +23,8 @@ class DumpWriter {
 
   // Each returns the next id of its table, from 0. None looks for duplicates.
   BinaryId AddBinary(const Binary& binary);
-  FrameId AddFrame(const Frame& frame);
+  FrameId AddFrame(const Frame& frame) { return AddFrame(frame.binary, frame); }
+  FrameId AddFrame(BinaryId binary, const Frame& frame);  // in place of the frame's own
   ThreadId AddThread(const Thread& thread);
 
   // Replaces a binary's description, whose hash may be known only after its first samples.

@@ -20,6 +20,7 @@ from vm import debian
 _ADDRESSES = 100_000
 _INPUTS = BUILD / "symbolize-inputs"
 _PEER_LIMIT_S = 30
+_TIMED_OUT = 124
 _RUST_MANIFEST = """
 [package]
 name = "large"
@@ -68,22 +69,14 @@ def _rust_binary() -> tuple[Path, Path]:
 
 
 def _seconds(command: Sequence[str | Path], stdin: Path, cache: Path) -> float:
+    # Python's own timeout polls, which would round each time up by as much as 50 ms.
+    limited = ["timeout", str(_PEER_LIMIT_S), *command]
+    variables = os.environ | {"XDG_CACHE_HOME": str(cache), "DEBUGINFOD_URLS": ""}
     start = time.monotonic()
-    with stdin.open() as addresses:
-        try:
-            subprocess.run(
-                command,
-                stdin=addresses,
-                stdout=subprocess.DEVNULL,
-                stderr=subprocess.DEVNULL,
-                env=os.environ | {"XDG_CACHE_HOME": str(cache), "DEBUGINFOD_URLS": ""},
-                timeout=_PEER_LIMIT_S,
-                check=True,
-            )
-        except subprocess.TimeoutExpired:
-            pass
-        except subprocess.CalledProcessError as error:
-            raise BenchError(f"{command[0]} failed") from error
+    with stdin.open() as addresses, open(os.devnull, "w") as null:
+        done = subprocess.run(limited, stdin=addresses, stdout=null, stderr=null, env=variables)
+    if done.returncode not in (0, _TIMED_OUT):
+        raise BenchError(f"{command[0]} failed")
     return time.monotonic() - start
 
 

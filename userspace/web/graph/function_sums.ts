@@ -52,7 +52,10 @@ export function sumFunctions(selection: Selection): FunctionSums {
       change: before && {self: change('self', id), total: change(total, id)},
     };
   });
-  rows.sort(before ? (a, b) => rankOf(b.change!.self) - rankOf(a.change!.self) :
+  // As `wideprof diff` has them: changed in themselves, then in their totals, then the noise.
+  const rank = ({change}: FunctionRow) =>
+      rankOf(change!.self) + (change!.self.noise && change!.total.noise ? 0 : 1);
+  rows.sort(before ? (a, b) => rank(b) - rank(a) :
                      (a, b) => b.self - a.self || b.total - a.total);
   return {unit: selection.series.unit, whole: selection.now.all.value, rows};
 }
