@@ -72,3 +72,8 @@ export function colourAt(page, row, share) {
       [...canvas.getContext('2d').getImageData(canvas.width * share, y, 1, 1).data.slice(0, 3)],
       [row * ROW_HEIGHT + 1, share]);
 }
+
+/** Playwright's own page.url() may not yet have heard of the last change. */
+export function addressOf(page) {
+  return page.evaluate(() => location.href);
+}

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import {readFileSync, writeFileSync} from 'node:fs';
 import {after, before, describe, it} from 'node:test';
 
-import {colourAt, hover, launch, pointIn, shows, tableRows, tooltip, withPage} from './browser.mjs';
+import {addressOf, colourAt, hover, launch, pointIn, shows, tableRows, tooltip, withPage} from './browser.mjs';
 import {at, kernel, MARKUP, run, seeded, unnamed, writeDump} from './dumps.mjs';
 
 const main = at(['main', '/src/main.c', 7]);
@@ -109,7 +109,7 @@ describe('the HTML export', () => {
       await shows(page, '.matched', result);
     }
     assert.notDeepEqual(await colourAt(page, 3, 0.1), plain);
-    assert.match(page.url(), /#search=sERv$/);
+    assert.match(await addressOf(page), /#search=sERv$/);
   }));
 
   it('inverts', () => open(`${known}#view=inverted`, async page => {
@@ -136,7 +136,7 @@ describe('the HTML export', () => {
     await page.mouse.down();
     await page.mouse.move(x + 0.84 * width, y + 9);
     await page.mouse.up();
-    assert.match(page.url(), /#from=1.2&to=1.7$/);
+    assert.match(await addressOf(page), /#from=1.2&to=1.7$/);
     assert.equal((await hover(page, 2, 0.99)).Total, '100.0% · 500 ms · 50 samples');
     await page.getByRole('button', {name: '1.2 s to 1.7 s'}).click();
     await shows(page, '.summary', 'in 200 samples');
@@ -150,9 +150,9 @@ describe('the HTML export', () => {
     await shows(page, '.matched', '30.0% matched');
     await press('Tab ArrowDown ArrowRight ArrowDown Enter');
     assert.equal((await tooltip(page)).name, 'Copy');
-    assert.match(page.url(), /zoom=\w+\.\w+$/);
+    assert.match(await addressOf(page), /zoom=\w+\.\w+$/);
     await press('Escape');
-    assert.doesNotMatch(page.url(), /zoom/);
+    assert.doesNotMatch(await addressOf(page), /zoom/);
     await page.locator('.plot').focus();
     await press('Home Shift+ArrowRight Enter');
     await shows(page, '.summary', 'in 10 samples');

@@ -4,7 +4,7 @@ import assert from 'node:assert/strict';
 import {readFileSync} from 'node:fs';
 import {after, before, describe, it} from 'node:test';
 
-import {hover, launch, pointIn, shows, tableRows, withPage} from './browser.mjs';
+import {addressOf, hover, launch, pointIn, shows, tableRows, withPage} from './browser.mjs';
 import {at, MARKUP, run, writeDump} from './dumps.mjs';
 import {demoStore, serve, storeOf} from './fleet.mjs';
 
@@ -70,7 +70,7 @@ describe('the fleet pages', () => {
     await steps(page);
   });
   const click = async (page, name) => {
-    const before = page.url();
+    const before = await addressOf(page);
     await page.getByRole('link', {name}).or(page.getByRole('button', {name})).first().click();
     await page.waitForFunction(before => location.href !== before, before);
     await page.evaluate(() => new Promise(requestAnimationFrame));
