@@ -166,3 +166,13 @@ def test_a_snapshot_has_every_table(store, tmp_path):
     assert all(f"VIEW {name} " in views for name in [*tables, "stored_stacks"])
     assert all(list(folder.glob("*.parquet")) for folder in (tmp_path / "now").glob("stored_*"))
     assert store.attempt("snapshot", tmp_path / "now").returncode == 2
+
+
+def test_a_dump_that_was_cut_short_does_not_keep_the_whole_one_out(tmp_path):
+    store = Store(tmp_path / "store")
+    chunk = dump.chunk_of((1, "[kernel]"), [(1, "a", 0, [b"f"])] * 4)
+    cut = dump.write_chunks(tmp_path / "cut", chunk)
+    result = subprocess.run(store.command("ingest", cut), capture_output=True, text=True)
+    assert "cut short" in result.stderr
+    store.run("ingest", dump.write_chunks(tmp_path / "whole", chunk + dump.LAST))
+    assert store.one("SELECT sum(samples) FROM dumps WHERE whole") == 4

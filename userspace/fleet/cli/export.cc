@@ -65,7 +65,10 @@ class ExportCommand : public Command {
     }
     ASSIGN_OR_RETURN(const auto engine, Engine::Open(store_.folder()));
     ASSIGN_OR_RETURN(const SelectedProfile selected, engine->ProfileOf(selection, options));
-    if (selected.all.samples == 0) PrintNotice("no sample matches the selection");
+    if (selected.all.samples == 0) {
+      if (output_ != "-") return absl::NotFoundError("no sample matches the selection");
+      PrintNotice("no sample matches the selection");
+    }
     RETURN_IF_ERROR(WriteOutput(
         output_, [&](WritePiece write) { return format.write(selected.profile, write); }));
     return 0;

@@ -34,6 +34,12 @@ absl::StatusOr<ParsedDump> ParseOne(const RawDumps& raw, const std::string& id) 
   ASSIGN_OR_RETURN(Delivery delivery, raw.DeliveryOf(id));
   if (!PathExists(raw.PathOf(id))) return absl::DataLossError("its file is gone");
   ASSIGN_OR_RETURN(Dump dump, ReadDump(raw.PathOf(id)));
+  // It would stand for its recording, and a whole copy that came later would count as a repeat.
+  if (!dump.whole) {
+    return absl::DataLossError(
+        "it is cut short. Ingest a whole copy, or what there is: wideprof export FILE -o "
+        "NEW.wprof");
+  }
   int64_t& own_start_ns = dump.profile.header.start_unix_ns;
   own_start_ns = delivery.OnOurClock(own_start_ns);
   ASSIGN_OR_RETURN(DumpFacts facts, DumpFacts::Of(id, std::move(delivery), dump));
