@@ -30,6 +30,7 @@ async def endless(path, writer):
     while True:
         writer.write(bytes(1 << 16))
         await writer.drain()
+        await asyncio.sleep(0)  # drain never waits once the peer is gone
 
 
 def answering(body, status=200, length=-1, only="/v1/dumps"):
